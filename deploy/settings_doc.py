@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from recado_core.preferences import Preferences
-from recado_core.settings import PREFIX, Settings
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import PREFIX, Settings
 
 PAGE = """\
-<!-- Made by `make settings-doc` from recado_core/settings.py and preferences.py. Edit those. -->
+<!-- Made by `make settings-doc` from recado_core/config/settings.py and preferences.py. Edit those. -->
 
 # Settings
 

@@ -41,3 +41,11 @@ def redis_url(redis_server):
     with redis.Redis.from_url(redis_server) as client:
         client.flushall()
     return redis_server
+
+
+@pytest.fixture
+def archive_services(db):
+    from tests.support.archive_fixture import running_archive_services  # it loads the console and the worker
+
+    with running_archive_services(db) as services:
+        yield services

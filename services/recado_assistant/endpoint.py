@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
-from recado_core.assistant_api import MAX_MODELS, Problem
+from recado_core.api.assistant import MAX_MODELS, Problem
 
 _LIST_SECONDS = 10
 _ANSWER_SECONDS = 180  # a home server's processor is slow

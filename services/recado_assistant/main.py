@@ -3,9 +3,9 @@
 import anyio
 
 from recado_assistant.service import Assistant, Pace
+from recado_core.config.settings import load_settings
 from recado_core.errors import Refusal
 from recado_core.logs import start_logging
-from recado_core.settings import load_settings
 
 
 def main() -> None:

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 import anyio
 import httpx2
 
-from recado_assistant.door import Door, Refused, Thread, open_door
 from recado_assistant.endpoint import Endpoint, EndpointFault
-from recado_assistant.memory import Memory, Reply, digest_of_text
+from recado_assistant.mcp_client import McpClient, Refused, Thread, open_client
+from recado_assistant.state import Memory, Reply, digest_of_text
+from recado_assistant.tool_loop import write_reply
 from recado_assistant.turns import MAX_REPLIES, judge
-from recado_assistant.writing import write_reply
-from recado_core.assistant_api import CHECK_IN_PATH, Briefing, Problem, Report, Sender
-from recado_core.settings import Settings
+from recado_core.api.assistant import CHECK_IN_PATH, Briefing, Problem, Report, Sender
+from recado_core.config.settings import Settings
 
 _SEND_TRIES = 3  # the guard wants a gap between sends, and repeating one is safe
 
@@ -85,7 +85,7 @@ class Assistant:
         """News only says where to look. The chat itself decides what to do, so no cursor need be kept."""
         if not (secret := self._briefing.watching_secret) or self._settings.toolset != "recado":
             return
-        async with open_door(self._settings.inner_url("mcp"), secret) as door:
+        async with open_client(self._settings.inner_url("mcp"), secret) as door:
             place = {"since": "1h"}
             while secret == self._briefing.watching_secret:
                 news = await door.data("catch_up", **place)
@@ -105,12 +105,12 @@ class Assistant:
             # Set first, so that any fault below leads to another look.
             self._look_later([sender], self._pace.after_fault)
             retry = self._due[sender.name]
-            async with open_door(self._settings.inner_url("mcp"), sender.secret) as door:
+            async with open_client(self._settings.inner_url("mcp"), sender.secret) as door:
                 is_done = await self._take_turn(door, sender)
             if is_done and self._due[sender.name] == retry:
                 del self._due[sender.name]
 
-    async def _take_turn(self, door: Door, sender: Sender) -> bool:
+    async def _take_turn(self, door: McpClient, sender: Sender) -> bool:
         """False if the chat needs another look even with no news."""
         chat = self._memory.of(sender.name)
         try:
@@ -132,7 +132,7 @@ class Assistant:
         await self._reply(door, sender, thread, text)
         return True
 
-    async def _reply(self, door: Door, sender: Sender, thread: Thread, text: str) -> None:
+    async def _reply(self, door: McpClient, sender: Sender, thread: Thread, text: str) -> None:
         try:
             code = text and (await door.data("prepare_message", chat=sender.jid, text=text))["code"]
         except Refused:  # the audit log says why

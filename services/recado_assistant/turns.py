@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from recado_assistant.door import Line
-from recado_assistant.memory import ChatMemory, digest_of_text
-from recado_core.assistant_api import Pause
+from recado_assistant.mcp_client import Line
+from recado_assistant.state import ChatMemory, digest_of_text
+from recado_core.api.assistant import Pause
 
 BACKLOG_AFTER = timedelta(minutes=15)
 TRANSCRIPT_WAIT = timedelta(minutes=5)

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import typer
 
 from recado_core.errors import Refusal
-from recado_core.i18n import _, speak
+from recado_core.i18n import _, set_locale
 
 CONNECT_SECONDS = 3
 ANSWER_SECONDS = 120
@@ -35,11 +35,11 @@ class Console:
     """
 
     def __init__(self) -> None:
-        from recado_core.settings import load_settings
+        from recado_core.config.settings import load_settings
 
         self.settings = load_settings("console")
         self._url = self.settings.inner_url("console")
-        speak(self.settings.locale)
+        set_locale(self.settings.locale)
 
     def reached(self) -> Self:
         """Before a question, so that it is asked in the owner's language, and not in vain."""
@@ -104,7 +104,7 @@ class Console:
                 with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the upload ends
                     http.request(method, address, body, headers)
                 response = http.getresponse()
-                speak(response.getheader("Content-Language", "").replace("-", "_"))
+                set_locale(response.getheader("Content-Language", "").replace("-", "_"))
                 if response.status >= HTTPStatus.BAD_REQUEST:
                     raise self._refusal(response)
                 yield response

@@ -11,15 +11,15 @@ import psycopg
 import redis
 
 from recado_cli.console import for_terminal
-from recado_cli.listening import hear, owners_vocabulary, paths_of
-from recado_cli.reach import ANSWER_SECONDS, answers
-from recado_core.broker import open_celery
-from recado_core.database import Connection, connect, scalar
-from recado_core.health import load_health
-from recado_core.media import speech_status
-from recado_core.settings import Settings, load_settings
-from recado_core.stored_preferences import load_preferences
-from recado_worker.speech import BadAudioError, Engine, SpeechError, open_engine
+from recado_cli.transcribe import hear, owners_vocabulary, paths_of
+from recado_core.config.settings import Settings, load_settings
+from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import Connection, connect, scalar
+from recado_core.jobs.broker import open_celery
+from recado_core.status.bridge import load_health
+from recado_core.status.speech import speech_status
+from recado_launcher.probe import ANSWER_SECONDS, answers
+from recado_speech import BadAudioError, Engine, SpeechError, open_engine
 
 Finding = tuple[Literal["ok", "note", "FAULT"], str, str]  # a verdict, the part, and a sentence
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from recado_cli.commands import access, bridge, keeping, launch, relay, sending, voice
-from recado_cli.refusals import exit_on_refusal
+from recado_cli.commands import access, archive, bridge, launch, mcp, sending, voice
+from recado_launcher.exits import exit_on_refusal
 
 _SECTIONS = {
     "Starting": ("up", "pair", "connect", "status", "doctor"),
@@ -37,7 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # its tables show every flag as if it took a value
     pretty_exceptions_enable=False,  # they can show local variables, which hold keys and messages
 )
-for _topic in (access, bridge, keeping, launch, relay, sending, voice):
+for _topic in (access, bridge, archive, launch, mcp, sending, voice):
     app.add_typer(_topic.commands)
 
 

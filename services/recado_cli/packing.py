@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
 from recado_core.errors import Refusal
-from recado_core.keeping_api import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
-from recado_core.zips import Member, chunks_of, stream_zip
+from recado_core.storage.zips import Member, chunks_of, stream_zip
 
 _BRIDGE_DATABASES = ("mensagens.db", "messages.db", "wacli.db")
 _BESIDE_A_DATABASE = ("nao-contatar.txt", "vocabulario.txt", "vocabulario.d/*.txt", "*@*/*", "media/**/*")

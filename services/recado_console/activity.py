@@ -6,8 +6,8 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from recado_core.database import Connection
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection
 
 DAYS = 30
 BRIEF = timedelta(minutes=1)  # a shorter outage is an ordinary reconnection

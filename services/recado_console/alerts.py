@@ -11,14 +11,14 @@ from typing import Any
 import httpx2
 import psycopg
 
-from recado_core.database import Connection, Pool, scalar
+from recado_core.archive.sending_records import waiting_since
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import Settings
+from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import Connection, Pool, scalar
 from recado_core.errors import Refusal
-from recado_core.health import NEEDS_A_PERSON, load_health
-from recado_core.i18n import _, ngettext, speaking
-from recado_core.preferences import Preferences
-from recado_core.sending_records import waiting_since
-from recado_core.settings import Settings
-from recado_core.stored_preferences import load_preferences
+from recado_core.i18n import _, ngettext, use_locale
+from recado_core.status.bridge import NEEDS_A_PERSON, load_health
 
 CHECK_SECONDS = 3
 LONGEST_PAUSE_SECONDS = 60  # while an address fails; well within a preview's life, so that its alert is not missed
@@ -67,12 +67,12 @@ class Alerts:
             with self._pool.connection() as connection:
                 self._preferences, self._read_at = load_preferences(connection), now
                 if self._preferences.alert_url:
-                    with speaking(self._preferences.locale):
+                    with use_locale(self._preferences.locale):
                         self._check_bridge(connection, now)
                         self._check_waiting(connection, now)
         except psycopg.OperationalError:
             if self._preferences.alert_url and self._read_at and now - self._read_at > DOWN_FOR:
-                with speaking(self._preferences.locale):
+                with use_locale(self._preferences.locale):
                     self._tell(_("Recado's database has been down for minutes. Restart Recado and read its log."))
                 self._read_at = None
 

@@ -6,8 +6,8 @@ import hmac
 import secrets
 from typing import Any
 
-from recado_core.database import Connection
-from recado_core.tokens import digest_of
+from recado_core.db.connection import Connection
+from recado_core.people.tokens import digest_of
 
 _PREFIX = "assistant:"  # the owner's own tokens cannot have a colon in their name
 _OURS = f"name LIKE '{_PREFIX}%%' AND revoked_at IS NULL"

@@ -8,15 +8,15 @@ from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from recado_console import alerts, api
-from recado_console.attempts import TokenCheck
-from recado_console.dependencies import speak_the_owners_language
-from recado_console.failures import answer_failures
-from recado_console.gate import Gate
+from recado_console.http.dependencies import use_owners_locale
+from recado_console.http.errors import answer_failures
+from recado_console.http.login_throttle import TokenCheck
+from recado_console.http.middleware import SecurityMiddleware
+from recado_console.http.page_context import require_own_form
 from recado_console.pages import all_pages, sign_in
-from recado_console.view import require_own_form
-from recado_core.database import open_pool
-from recado_core.guard_api import OwnerGuard
-from recado_core.settings import Settings
+from recado_core.api.guard import OwnerGuard
+from recado_core.config.settings import Settings
+from recado_core.db.connection import open_pool
 
 POOL_SIZE = 8
 SPARE_CONNECTIONS = 2  # never held for a whole request, so that brief uses always get through
@@ -36,14 +36,14 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.password = TokenCheck(settings.owner_token)  # apart from the gate's, so a typo never locks the CLI out
     app.state.menu = all_pages()
     answer_failures(app)
-    app.add_middleware(Gate, settings=settings)
+    app.add_middleware(SecurityMiddleware, settings=settings)
     app.mount("/static", StaticFiles(packages=[("recado_console", "static")]))
 
     @app.get("/healthz")
     async def healthz() -> dict[str, bool]:
         return {"ok": True}
 
-    language = Depends(speak_the_owners_language)
+    language = Depends(use_owners_locale)
     for router in api.ROUTERS:
         app.include_router(router, prefix="/api", dependencies=[language])
     app.include_router(api.assistant.check_in_router)  # it checks a token of its own

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from recado_core.database import Connection, scalar
-from recado_core.lines import Line, load_lines
-from recado_core.timeline import Place, Selection, earliest, latest
+from recado_core.db.connection import Connection, scalar
+from recado_core.render.lines import Line, load_lines
+from recado_core.search.timeline import MessageFilter, Position, earliest, latest
 
 PAGE_SIZE = 60
 
@@ -16,20 +16,20 @@ class Stretch:
     newer: int | None
 
 
-def place_of(connection: Connection, number: int) -> Place | None:
+def place_of(connection: Connection, number: int) -> Position | None:
     row = connection.execute("SELECT at, id FROM message WHERE id = %s", [number]).fetchone() if number else None
-    return Place(*row) if row else None
+    return Position(*row) if row else None
 
 
 def last_lines(connection: Connection, jid: str, count: int) -> list[Line]:
     chat_id = scalar(connection, "SELECT chat_id FROM address WHERE jid = %s", [jid])
-    places = latest(connection, Selection(chat_ids=[chat_id]), count) if chat_id else []
+    places = latest(connection, MessageFilter(chat_ids=[chat_id]), count) if chat_id else []
     return load_lines(connection, [place.id for place in places])
 
 
 def stretch_of(connection: Connection, chat_id: int, number: int, after: int) -> Stretch:
     """A page that holds this message and so many after it. Without such a message, the chat's end."""
-    selection, anchor = Selection(chat_ids=[chat_id]), place_of(connection, number)
+    selection, anchor = MessageFilter(chat_ids=[chat_id]), place_of(connection, number)
     later = earliest(connection, selection, after + 1, anchor) if anchor else []
     room = PAGE_SIZE - len(later[:after])
     # One past the anchor, so that it is the first that is found.

@@ -5,11 +5,11 @@ import threading
 import psycopg
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
-from recado_console.sessions import SignIns
-from recado_core.database import connect
+from recado_console.http.sessions import SignIns
+from recado_core.config.settings import Settings, load_settings
+from recado_core.db.connection import connect
 from recado_core.logs import start_logging
-from recado_core.qr import terminal_qr
-from recado_core.settings import Settings, load_settings
+from recado_core.render.qr import terminal_qr
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     threading.Thread(target=_print_sign_in_link, args=[settings], daemon=True).start()
     # Slow to import. The link goes first, so that a log's last QR code is the one for WhatsApp.
     from recado_console.app import create_app
-    from recado_core.web import server_for
+    from recado_core.http.server import server_for
 
     server_for(create_app(settings), (settings.listen_address, settings.console_port)).run()
 

@@ -11,19 +11,19 @@ from phonenumbers import SUPPORTED_REGIONS
 
 from recado_console.api.preferences import Choices, InvalidChoice, change_preferences
 from recado_console.forms import Field, Section
-from recado_console.view import Visit
-from recado_core.database import Connection
+from recado_console.http.page_context import PageContext
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import PREFIX
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _, current_locale
-from recado_core.preferences import Preferences
-from recado_core.settings import PREFIX
 
 
 def sections(choices: Choices) -> list[Section]:
     return [replace(section, fields=[_filled(field, choices) for field in section.fields]) for section in _blank()]
 
 
-def changes_in(visit: Visit, fields: Iterable[Field]) -> dict[str, Any]:
+def changes_in(visit: PageContext, fields: Iterable[Field]) -> dict[str, Any]:
     """Only what differs from the form as it was drawn, so that an untouched default stays a default."""
     changes = {}
     for field in fields:

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from recado_core.i18n import _, current_locale, ngettext
 from recado_core.identifiers import format_phone
-from recado_core.spelling import spell_number
+from recado_core.text.formatting import format_number
 
 _SIZE_UNITS = ("kB", "MB", "GB", "TB")
 
@@ -24,7 +24,7 @@ def render(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
 def size(byte_count: int) -> str:
     power = min(max(len(str(byte_count)) - 4, 0) // 3, len(_SIZE_UNITS) - 1)
     scaled = byte_count / 1000 ** (power + 1)
-    return f"{spell_number(round(scaled, 1 if scaled < 10 else 0))}\u00a0{_SIZE_UNITS[power]}"
+    return f"{format_number(round(scaled, 1 if scaled < 10 else 0))}\u00a0{_SIZE_UNITS[power]}"
 
 
 def short_day(day: date) -> str:
@@ -68,7 +68,7 @@ def _environment() -> jinja2.Environment:
         extensions=["jinja2.ext.i18n"],
     )
     environment.globals |= {"gettext": _, "ngettext": ngettext, "current_locale": current_locale}
-    environment.filters["number"] = spell_number
+    environment.filters["number"] = format_number
     for function in (size, short_day, long_day, when, duration, initials, qr_image, format_phone):
         environment.filters[function.__name__] = function
     return environment

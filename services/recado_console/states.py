@@ -1,4 +1,4 @@
-"""The bridge's states in two or three words. `recado_core.health` has their sentences."""
+"""The bridge's states in two or three words. `recado_core.status.bridge` has their sentences."""
 
 from recado_core.i18n import N_, _
 

@@ -1,16 +1,16 @@
-"""The control socket: see `recado_core.gateway_api`."""
+"""The control socket: see `recado_core.api.gateway`."""
 
 import logging
 from http import HTTPStatus
 
 from fastapi import FastAPI
 
+from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Found, Head, Outcome, Outgoing, Pairing, PairRequest, Recipient
+from recado_core.http.server import answer_refusals
 from recado_core.i18n import N_
 from recado_core.identifiers import is_person
-from recado_core.web import answer_refusals
-from recado_gateway.backend import Backend, Inbox, not_connected
+from recado_gateway.backends.base import Backend, Inbox, not_connected
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
             raise not_connected()
 
     @app.get("/head")
-    def head() -> Head:
+    def head() -> SpoolPosition:
         return inbox.head()
 
     @app.post("/look-up")

@@ -7,10 +7,11 @@ from contextlib import suppress
 
 import redis
 
+from recado_core.api.heartbeat import HEARTBEAT_SECONDS, HEARTBEATS, Heartbeat
+from recado_core.api.stream import account_key
+from recado_core.config.settings import Settings
 from recado_core.events import Account
-from recado_core.settings import Settings
-from recado_core.stream import HEARTBEAT_SECONDS, HEARTBEATS, Heartbeat, account_key
-from recado_gateway.backend import Inbox
+from recado_gateway.backends.base import Inbox
 from recado_gateway.status import Record
 
 _LOOK_SECONDS = 0.5  # between looks for something new to say
@@ -18,7 +19,7 @@ _PASSING_SECONDS = 2  # a live entry younger than this is on its way, not waitin
 _KEPT = 200  # heartbeats in Redis while ingest is away
 
 
-class Heart:
+class HeartbeatSender:
     def __init__(self, settings: Settings, inbox: Inbox, streams: redis.Redis) -> None:
         self._settings, self._inbox, self._streams = settings, inbox, streams
         self._lock = threading.Lock()

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
+from recado_core.config.settings import load_settings
 from recado_core.errors import Refusal
 from recado_core.logs import start_logging
-from recado_core.settings import load_settings
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from recado_gateway.convert.sealed import SECRET_SECONDS, Secret
+from recado_gateway.convert.encrypted import SECRET_SECONDS, Secret
 from recado_gateway.local_db import LocalDatabase
 
 _SWEEP_SECONDS = 60

@@ -1,7 +1,7 @@
 """The message that goes out: exactly the text, with no mentions and no link preview."""
 
+from recado_core.api.gateway import Outgoing
 from recado_core.events import Account
-from recado_core.gateway_api import Outgoing
 from recado_core.identifiers import is_lid
 from recado_gateway.protos import e2e
 

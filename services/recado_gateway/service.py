@@ -9,20 +9,20 @@ import threading
 
 import redis
 
-from recado_core.settings import Settings
-from recado_core.stream import LANES
-from recado_core.web import server_for
-from recado_gateway.backend import Backend, Inbox
+from recado_core.api.stream import LANES
+from recado_core.config.settings import Settings
+from recado_core.http.server import server_for
+from recado_gateway.backends.base import Backend, Inbox
 from recado_gateway.control import control_app
 from recado_gateway.convert import Converter
-from recado_gateway.feeder import Feeder
-from recado_gateway.heartbeats import Heart
+from recado_gateway.heartbeats import HeartbeatSender
 from recado_gateway.message_secrets import StoredSecrets
+from recado_gateway.spool.feeder import Feeder
 
 _BACKENDS = {
-    "neonize": "recado_gateway.linked.backend:LinkedBackend",
-    "evolution": "recado_gateway.evolution.backend:EvolutionBackend",
-    "demo": "recado_gateway.demo.backend:DemoBackend",
+    "neonize": "recado_gateway.backends.neonize.backend:NeonizeBackend",
+    "evolution": "recado_gateway.backends.evolution.backend:EvolutionBackend",
+    "demo": "recado_gateway.backends.demo.backend:DemoBackend",
 }
 _REDIS_SILENCE_SECONDS = 3
 _DISK_LOOK_SECONDS = 0.25
@@ -51,12 +51,12 @@ def serve(settings: Settings) -> None:
     heart.stop()
 
 
-def start_feeding(settings: Settings, inbox: Inbox) -> Heart:
+def start_feeding(settings: Settings, inbox: Inbox) -> HeartbeatSender:
     """These threads need no stopping: whatever they have not finished is still in the spool."""
     streams = redis.Redis.from_url(settings.redis_url, socket_timeout=_REDIS_SILENCE_SECONDS, protocol=2, retry=None)
     secrets = StoredSecrets(settings.folder("gateway"))
     converter = Converter(secrets, lambda: inbox.status.record.account)
-    heart = Heart(settings, inbox, streams)
+    heart = HeartbeatSender(settings, inbox, streams)
     for task in (heart.run, *(Feeder(inbox, lane, converter, streams).run for lane in LANES)):
         threading.Thread(target=task, daemon=True).start()
     return heart

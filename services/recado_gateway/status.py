@@ -7,8 +7,8 @@ import threading
 import time
 from pathlib import Path
 
+from recado_core.api.heartbeat import State
 from recado_core.events import Account, Model
-from recado_core.stream import State
 
 log = logging.getLogger(__name__)
 

@@ -4,16 +4,16 @@ from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
-from recado_core.guard_api import Decider
+from recado_core.api.guard import Decider
 from recado_core.i18n import _
 from recado_guard import people
-from recado_guard.breach import Breach
-from recado_guard.visit import Visit
+from recado_guard.context import RequestContext
+from recado_guard.violations import RuleViolation
 
 SHORTEST_RELAY = timedelta(seconds=3)
 
 
-def decider_for(visit: Visit, preview: Any) -> Decider:
+def decider_for(visit: RequestContext, preview: Any) -> Decider:
     """Who, short of the owner, may let this go. The owner always may."""
     if preview.owner_only:
         return "owner"
@@ -22,19 +22,19 @@ def decider_for(visit: Visit, preview: Any) -> Decider:
     return "owner" if people.is_scoped(visit) else visit.preferences.approval
 
 
-def check_decider(visit: Visit, preview: Any, decider: Decider) -> None:
+def check_decider(visit: RequestContext, preview: Any, decider: Decider) -> None:
     if decider not in ("owner", decider_for(visit, preview)):
         sentence = _("Nothing was sent: the owner has just changed how messages are approved. Try again.")
-        raise Breach("unconfirmed", sentence, HTTPStatus.CONFLICT)
+        raise RuleViolation("unconfirmed", sentence, HTTPStatus.CONFLICT)
     if decider == "relay" and visit.clock.now() - preview.prepared_at < SHORTEST_RELAY:
         sentence = _(
             "Nothing was sent: the preview is under 3 s old, so nobody can have read it. Show it to the owner, wait "
             "for their yes, and then confirm."
         )
-        raise Breach("unconfirmed", sentence, HTTPStatus.TOO_EARLY)
+        raise RuleViolation("unconfirmed", sentence, HTTPStatus.TOO_EARLY)
 
 
-def _has_grant(visit: Visit, preview: Any) -> bool:
+def _has_grant(visit: RequestContext, preview: Any) -> bool:
     return bool(
         visit.value(
             """SELECT EXISTS (

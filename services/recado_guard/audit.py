@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from recado_core.guard_api import AuditEvent, AuditRow
+from recado_core.api.guard import AuditEvent, AuditRow
 from recado_core.i18n import N_, _
 from recado_guard import people
-from recado_guard.breach import RULES_IN_WORDS
-from recado_guard.visible import visible
-from recado_guard.visit import Visit
+from recado_guard.context import RequestContext
+from recado_guard.invisible_chars import visible
+from recado_guard.violations import RULES_IN_WORDS
 
 _EVENTS: dict[AuditEvent, str] = {
     "sending": N_("being sent"),
@@ -27,7 +27,7 @@ _DECIDERS = {
 }
 
 
-def read_log(visit: Visit, limit: int, before: int) -> list[AuditRow]:
+def read_log(visit: RequestContext, limit: int, before: int) -> list[AuditRow]:
     """Newest first. Names are today's, since the log stores none."""
     rows = visit.rows(
         """SELECT audit.*, main_jid, name, saved_name, is_self FROM audit LEFT JOIN known_address USING (jid)

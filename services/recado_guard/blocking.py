@@ -3,22 +3,22 @@
 from dataclasses import replace
 from http import HTTPStatus
 
-from recado_core.block_list import Entry, add_entries, read_entry, read_list
+from recado_core.api.guard import Blocked, BlockReport, BlockRequest
 from recado_core.errors import Refusal
-from recado_core.guard_api import Blocked, BlockReport, BlockRequest
 from recado_core.i18n import _, ngettext
-from recado_core.quoting import clipped, enclosed
+from recado_core.people.do_not_contact import Entry, add_entries, read_entry, read_list
+from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
-from recado_guard.breach import Breach
+from recado_guard.context import RequestContext, Subject
+from recado_guard.invisible_chars import visible
 from recado_guard.recipients import find_address
 from recado_guard.throttles import HOUR
-from recado_guard.visible import visible
-from recado_guard.visit import Subject, Visit
+from recado_guard.violations import RuleViolation
 
 MAX_BLOCKS_PER_HOUR = 200  # for each token
 
 
-def block_for_agent(visit: Visit, request: BlockRequest) -> BlockReport:
+def block_for_agent(visit: RequestContext, request: BlockRequest) -> BlockReport:
     """The answer is the same for a stranger, a hidden person and one already listed."""
     jid = find_address(visit, request.who)
     if people.is_scoped(visit):
@@ -30,18 +30,20 @@ def block_for_agent(visit: Visit, request: BlockRequest) -> BlockReport:
     )
     if blocked >= MAX_BLOCKS_PER_HOUR:
         sentence = _("This token has added {count} people in an hour, which is the limit. Give the rest to the owner.")
-        raise Breach("too_many_requests", sentence.format(count=MAX_BLOCKS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS)
+        raise RuleViolation(
+            "too_many_requests", sentence.format(count=MAX_BLOCKS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS
+        )
     _add(visit, Entry(jid, reason=request.reason))
     return _now_listed(people.describe(visit, jid) if people.chats_of(visit, [jid]) else people.title_of(jid))
 
 
-def block_for_owner(visit: Visit, request: BlockRequest) -> BlockReport:
+def block_for_owner(visit: RequestContext, request: BlockRequest) -> BlockReport:
     entry = replace(_read(visit, request.who), reason=request.reason)
     _add(visit, entry)
     return _now_listed(people.describe(visit, entry.entry))
 
 
-def block_list(visit: Visit, content: str) -> BlockReport:
+def block_list(visit: RequestContext, content: str) -> BlockReport:
     reading = read_list(content, visit.preferences.region)
     with visit.locked():
         added = add_entries(visit.connection, reading.entries)
@@ -65,7 +67,7 @@ def block_list(visit: Visit, content: str) -> BlockReport:
     return BlockReport(sentence=sentence, added=len(added), notes=notes, unread=unread_lines)
 
 
-def unblock(visit: Visit, who: str) -> BlockReport:
+def unblock(visit: RequestContext, who: str) -> BlockReport:
     """It removes every entry that covers the person, so that none of their aliases stays behind."""
     is_listed = who.isdecimal() and visit.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
     entry = Entry(who) if is_listed else _read(visit, who)
@@ -82,7 +84,7 @@ def unblock(visit: Visit, who: str) -> BlockReport:
     return BlockReport(sentence=_("Removed from the do-not-contact list: {who}.").format(who=names))
 
 
-def list_blocked(visit: Visit) -> list[Blocked]:
+def list_blocked(visit: RequestContext) -> list[Blocked]:
     rows = visit.rows(
         """SELECT listed.*, main_jid, name, saved_name, is_self FROM do_not_contact listed LEFT JOIN LATERAL (
                SELECT * FROM known_address WHERE key = listed.key ORDER BY saved_name IS NULL, name IS NULL LIMIT 1
@@ -100,14 +102,14 @@ def list_blocked(visit: Visit) -> list[Blocked]:
     ]
 
 
-def _read(visit: Visit, who: str) -> Entry:
+def _read(visit: RequestContext, who: str) -> Entry:
     if entry := read_entry(who, visit.preferences.region):
         return entry
     sentence = _("{typed} is not a person's phone number. Give it with its area code, as in +55 41 99000-0001.")
-    raise Refusal(sentence.format(typed=enclosed(clipped(who, 80))))
+    raise Refusal(sentence.format(typed=escape_quoted(clipped(who, 80))))
 
 
-def _add(visit: Visit, entry: Entry) -> None:
+def _add(visit: RequestContext, entry: Entry) -> None:
     visit.subject.jid, visit.subject.aliases = entry.entry, [entry.entry]
     with visit.locked():
         if add_entries(visit.connection, [entry], visit.subject.token_name):

@@ -6,16 +6,16 @@ from typing import Any
 import psycopg
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
+from recado_core.api.gateway import Outcome, Outgoing, SpoolPosition
+from recado_core.api.guard import Decider
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Head, Outcome, Outgoing
-from recado_core.guard_api import Decider
 from recado_guard import people, previews
 from recado_guard.approval import check_decider
-from recado_guard.bridge import check_caught_up, check_connected, check_not_stuck, wait_until_stored
+from recado_guard.context import Dependencies, RequestContext
+from recado_guard.messages import no_longer_open
 from recado_guard.outgoing import compose
+from recado_guard.readiness import check_caught_up, check_connected, check_not_stuck, wait_until_stored
 from recado_guard.throttles import check_not_a_repeat, check_throttles
-from recado_guard.visit import Desk, Visit
-from recado_guard.wording import no_longer_open
 
 WORDS_PER_MINUTE = 45
 SHORTEST_TYPING, LONGEST_TYPING = 1.5, 8.0  # seconds
@@ -26,7 +26,7 @@ def typing_seconds(text: str) -> float:
     return min(max(len(text.split()) * 60 / WORDS_PER_MINUTE, SHORTEST_TYPING), LONGEST_TYPING)
 
 
-def check_rules(visit: Visit, preview: Any, decider: Decider, typing: Collection[str] = ()) -> Outgoing:
+def check_rules(visit: RequestContext, preview: Any, decider: Decider, typing: Collection[str] = ()) -> Outgoing:
     """Every rule that needs no word from the gateway. `typing` holds the codes of others on their way."""
     state = previews.state_of(visit, preview)
     if state not in ("prepared", "waiting"):
@@ -40,7 +40,7 @@ def check_rules(visit: Visit, preview: Any, decider: Decider, typing: Collection
     return compose(visit, preview)
 
 
-def deliver(desk: Desk, preview: Any, decider: Decider) -> None:
+def deliver(desk: Dependencies, preview: Any, decider: Decider) -> None:
     """It holds no connection while it types or sends. If it raises a refusal, the preview has not been used."""
     is_typed = _show_typing(desk, preview)
     # The library sends one message at a time. Waiting inside it would let the last check grow stale.
@@ -49,7 +49,7 @@ def deliver(desk: Desk, preview: Any, decider: Decider) -> None:
         _record_outcome(desk, attempt, desk.gateway.send(outgoing))
 
 
-def give_up_on_lost(visit: Visit, on_their_way: Collection[str]) -> None:
+def give_up_on_lost(visit: RequestContext, on_their_way: Collection[str]) -> None:
     """An attempt that no thread of this process is making was cut short by a crash."""
     visit.run(
         "UPDATE audit SET event = 'unknown' WHERE event = 'sending' AND code <> ALL (%(codes)s)",
@@ -57,7 +57,7 @@ def give_up_on_lost(visit: Visit, on_their_way: Collection[str]) -> None:
     )
 
 
-def _show_typing(desk: Desk, preview: Any) -> bool:
+def _show_typing(desk: Dependencies, preview: Any) -> bool:
     try:
         desk.gateway.show_typing(preview.jid)
     except Refusal:
@@ -66,7 +66,9 @@ def _show_typing(desk: Desk, preview: Any) -> bool:
     return True
 
 
-def _begin_attempt(desk: Desk, preview: Any, decider: Decider, head: Head | None) -> tuple[Any, Outgoing]:
+def _begin_attempt(
+    desk: Dependencies, preview: Any, decider: Decider, head: SpoolPosition | None
+) -> tuple[Any, Outgoing]:
     with desk.for_owner() as visit:
         previews.find(visit, preview.code, for_owner=True)
         check_caught_up(visit, check_connected(visit, head))
@@ -88,7 +90,7 @@ def _begin_attempt(desk: Desk, preview: Any, decider: Decider, head: Head | None
     stop=stop_after_delay(_RECORDING_SECONDS),
     reraise=True,
 )
-def _record_outcome(desk: Desk, attempt: Any, outcome: Outcome) -> None:
+def _record_outcome(desk: Dependencies, attempt: Any, outcome: Outcome) -> None:
     with desk.for_owner() as visit:
         visit.run(
             """UPDATE audit SET event = %(result)s, finished_at = %(now)s, wa_id = %(id)s, error_code = %(error)s

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Found, Head, Outcome, Outgoing, Pairing, PairRequest, Recipient
+from recado_core.http.unix_client import NoAnswer, SocketClient
 from recado_core.i18n import N_
-from recado_core.sockets import NoAnswer, SocketClient
 
 _HEAD_SECONDS = 3
 _QUERY_SECONDS = 15
@@ -20,10 +20,10 @@ class Gateway:
     def __init__(self, socket: Path) -> None:
         self._call = SocketClient(socket, _GATEWAY_IS_DOWN, _QUERY_SECONDS).call
 
-    def head(self) -> Head | None:
+    def head(self) -> SpoolPosition | None:
         """None while it does not answer."""
         try:
-            return Head.model_validate_json(self._call("GET", "/head", seconds=_HEAD_SECONDS))
+            return SpoolPosition.model_validate_json(self._call("GET", "/head", seconds=_HEAD_SECONDS))
         except Refusal:
             return None
 

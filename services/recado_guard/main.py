@@ -6,14 +6,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from recado_core.database import open_pool
+from recado_core.config.settings import Settings, load_settings
+from recado_core.db.connection import open_pool
+from recado_core.http.server import server_for
 from recado_core.logs import start_logging
-from recado_core.settings import Settings, load_settings
-from recado_core.web import server_for
+from recado_guard.context import Clock, Dependencies
 from recado_guard.gateway import Gateway
 from recado_guard.routes import agent_app, owner_app
 from recado_guard.sender import Sender
-from recado_guard.visit import Clock, Desk
 
 POOL_SIZE = 10
 
@@ -31,7 +31,7 @@ def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
     """Serve both sockets, each in a thread. The event is set if either server ends."""
     ended = threading.Event()
     with open_pool(settings.database_url, POOL_SIZE) as pool:
-        desk = Desk(pool, Gateway(settings.socket("gateway")), clock)
+        desk = Dependencies(pool, Gateway(settings.socket("gateway")), clock)
         sender = Sender(desk)
         servers = [
             server_for(agent_app(desk, sender), settings.socket("agent")),

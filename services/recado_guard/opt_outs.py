@@ -2,7 +2,7 @@
 
 import re
 
-from recado_core.search_terms import fold
+from recado_core.text.folding import fold
 
 _FEW_WORDS = r"(?:\w+ ){0,3}?"
 _PHRASES = (

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recado_core.gateway_api import Outgoing, Quoted
+from recado_core.api.gateway import Outgoing, Quoted
 from recado_core.i18n import _
 from recado_guard import people
-from recado_guard.breach import Breach
-from recado_guard.visible import is_blank, is_broken
-from recado_guard.visit import Visit
+from recado_guard.context import RequestContext
+from recado_guard.invisible_chars import is_blank, is_broken
+from recado_guard.violations import RuleViolation
 
 MAX_CHARACTERS = 4096
 # A quotation travels as text, so media with no caption is quoted as its symbol.
@@ -18,14 +18,16 @@ _SYMBOLS = {"voice": "🎤", "audio": "🎵", "photo": "📷", "video": "🎥", 
 def check_text(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         sentence = _("The text is too long: {count} characters, where {most} is the limit. Shorten it.")
-        raise Breach("bad_text", sentence.format(count=len(text), most=MAX_CHARACTERS))
+        raise RuleViolation("bad_text", sentence.format(count=len(text), most=MAX_CHARACTERS))
     if is_broken(text):
-        raise Breach("bad_text", _("The text holds a NUL or half of a character, which cannot be sent. Remove it."))
+        raise RuleViolation(
+            "bad_text", _("The text holds a NUL or half of a character, which cannot be sent. Remove it.")
+        )
     if is_blank(text):
-        raise Breach("bad_text", _("The text is empty. Give the exact words to send."))
+        raise RuleViolation("bad_text", _("The text is empty. Give the exact words to send."))
 
 
-def find_quoted(visit: Visit, aliases: Sequence[str], number: int) -> Any:
+def find_quoted(visit: RequestContext, aliases: Sequence[str], number: int) -> Any:
     """The message that `reply_to` names, if it is in this person's chat and WhatsApp knows it."""
     rows = visit.rows(
         """SELECT wa_id, from_me, kind, text FROM agent.message
@@ -39,11 +41,11 @@ def find_quoted(visit: Visit, aliases: Sequence[str], number: int) -> Any:
             "Message #{number} cannot be replied to: it is not in this chat, or it was deleted, or it is a notice, a "
             "call or a line from an exported chat. Choose another from this chat, or reply to none."
         )
-        raise Breach("bad_quote", sentence.format(number=number))
+        raise RuleViolation("bad_quote", sentence.format(number=number))
     return rows[0]
 
 
-def compose(visit: Visit, preview: Any) -> Outgoing:
+def compose(visit: RequestContext, preview: Any) -> Outgoing:
     outgoing = Outgoing(jid=preview.jid, text=preview.text)
     if preview.reply_to:
         quoted = find_quoted(visit, preview.aliases, preview.reply_to)

@@ -7,9 +7,9 @@ from typing import Any
 
 from recado_core.i18n import _
 from recado_core.identifiers import is_phone
-from recado_core.names import Party
-from recado_guard.breach import Breach, Rule
-from recado_guard.visit import Visit
+from recado_core.people.names import ChatRef
+from recado_guard.context import RequestContext
+from recado_guard.violations import Rule, RuleViolation
 
 _COVERS = "key = ANY ((SELECT keys_of(%(jids)s))::text[]) OR ending = ANY ((SELECT endings_of(%(jids)s))::text[])"
 
@@ -22,10 +22,10 @@ def title_of(jid: str, known: Any = None) -> str:
     if known and known.main_jid:
         row.name, row.saved_name, row.is_self = known.name, known.saved_name, known.is_self
         row.jid = jid if is_phone(jid) else known.main_jid
-    return Party.of(row).title
+    return ChatRef.of(row).title
 
 
-def describe(visit: Visit, jid: str, aliases: Sequence[str] = ()) -> str:
+def describe(visit: RequestContext, jid: str, aliases: Sequence[str] = ()) -> str:
     """It names hidden people too, so check that an agent may see them first."""
     known = visit.rows(
         "SELECT * FROM known_address WHERE jid = ANY (%(jids)s) ORDER BY saved_name IS NULL, name IS NULL LIMIT 1",
@@ -34,7 +34,7 @@ def describe(visit: Visit, jid: str, aliases: Sequence[str] = ()) -> str:
     return title_of(jid, known[0] if known else None)
 
 
-def chats_of(visit: Visit, aliases: Sequence[str]) -> list[Any]:
+def chats_of(visit: RequestContext, aliases: Sequence[str]) -> list[Any]:
     """One row of the agent's `chat`; none before a first contact, and two while a link is not yet stored."""
     return visit.rows(
         "SELECT * FROM agent.chat WHERE id IN (SELECT chat_id FROM known_address WHERE jid = ANY (%(jids)s))",
@@ -42,13 +42,13 @@ def chats_of(visit: Visit, aliases: Sequence[str]) -> list[Any]:
     )
 
 
-def every_address(visit: Visit, aliases: Sequence[str]) -> list[str]:
+def every_address(visit: RequestContext, aliases: Sequence[str]) -> list[str]:
     """All that may be theirs, with the variants of their number. Use it to refuse, never to allow."""
     jids: list[str] = visit.value("SELECT same_person(%(jids)s)", jids=list(aliases))
     return jids
 
 
-def may_write(visit: Visit, aliases: Sequence[str]) -> bool:
+def may_write(visit: RequestContext, aliases: Sequence[str]) -> bool:
     return bool(
         visit.value(
             """SELECT EXISTS (SELECT FROM unnest(%(jids)s::text[]) jid WHERE agent.may_write(jid))
@@ -59,44 +59,44 @@ def may_write(visit: Visit, aliases: Sequence[str]) -> bool:
     )
 
 
-def out_of_reach(visit: Visit, *, exists: bool = True) -> Breach:
+def out_of_reach(visit: RequestContext, *, exists: bool = True) -> RuleViolation:
     """A hidden number and one that has no WhatsApp get the same answer, so that hiding cannot be detected."""
     rule: Rule = "not_allowed" if exists else "not_on_whatsapp"
     if is_scoped(visit):
         sentence = _("This token may not write to that chat. Leave the message to the owner.")
-        return Breach(rule, sentence, HTTPStatus.FORBIDDEN)
+        return RuleViolation(rule, sentence, HTTPStatus.FORBIDDEN)
     sentence = _(
         "That number cannot be written to: it is not on WhatsApp, or not open to agents. Check it, with its area and "
         "country code, or leave the message to the owner."
     )
-    return Breach(rule, sentence, HTTPStatus.NOT_FOUND)
+    return RuleViolation(rule, sentence, HTTPStatus.NOT_FOUND)
 
 
-def is_scoped(visit: Visit) -> bool:
+def is_scoped(visit: RequestContext) -> bool:
     return visit.token is None or visit.token.reads is not None or visit.token.writes is not None
 
 
-def check_allowed(visit: Visit, aliases: Sequence[str]) -> None:
+def check_allowed(visit: RequestContext, aliases: Sequence[str]) -> None:
     if not may_write(visit, aliases):
         raise out_of_reach(visit)
 
 
-def entries_covering(visit: Visit, aliases: Sequence[str]) -> list[str]:
+def entries_covering(visit: RequestContext, aliases: Sequence[str]) -> list[str]:
     """Those of the do-not-contact list."""
     rows = visit.rows(f"SELECT entry FROM do_not_contact WHERE {_COVERS}", jids=every_address(visit, aliases))
     return [row.entry for row in rows]
 
 
-def check_not_blocked(visit: Visit, aliases: Sequence[str]) -> None:
+def check_not_blocked(visit: RequestContext, aliases: Sequence[str]) -> None:
     if entries_covering(visit, aliases):
         sentence = _(
             "Nothing was sent: this person is on the do-not-contact list. Do not try to reach them in another way; "
             "only the owner can take them off it."
         )
-        raise Breach("do_not_contact", sentence, HTTPStatus.FORBIDDEN)
+        raise RuleViolation("do_not_contact", sentence, HTTPStatus.FORBIDDEN)
 
 
-def check_number_is_known(visit: Visit, aliases: Sequence[str]) -> None:
+def check_number_is_known(visit: RequestContext, aliases: Sequence[str]) -> None:
     if not any(map(is_phone, every_address(visit, aliases))) and visit.value(
         "SELECT EXISTS (SELECT FROM do_not_contact WHERE entry NOT LIKE '%%@lid')"
     ):
@@ -104,10 +104,10 @@ def check_number_is_known(visit: Visit, aliases: Sequence[str]) -> None:
             "Nothing was sent: WhatsApp has not told this person's phone number, so they cannot be checked against "
             "the do-not-contact list. Give their number as the chat, or leave the message to the owner."
         )
-        raise Breach("unknown_number", sentence, HTTPStatus.FORBIDDEN)
+        raise RuleViolation("unknown_number", sentence, HTTPStatus.FORBIDDEN)
 
 
-def check_contactable(visit: Visit, aliases: Sequence[str]) -> None:
+def check_contactable(visit: RequestContext, aliases: Sequence[str]) -> None:
     """Every rule about the person, at preview and again at send."""
     check_allowed(visit, aliases)
     check_not_blocked(visit, aliases)
@@ -117,4 +117,4 @@ def check_contactable(visit: Visit, aliases: Sequence[str]) -> None:
             "That is the owner's own number. WhatsApp accepts such a message but may never show it, so tell the "
             "owner directly."
         )
-        raise Breach("own_number", sentence)
+        raise RuleViolation("own_number", sentence)

@@ -5,15 +5,15 @@ from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
-from recado_core.guard_api import Draft, PreviewState
+from recado_core.api.guard import Draft, PreviewState
 from recado_core.i18n import _
 from recado_guard import people
-from recado_guard.breach import Breach
+from recado_guard.context import RequestContext, Subject
 from recado_guard.gateway import Gateway
 from recado_guard.outgoing import check_text, find_quoted
 from recado_guard.recipients import find_address, find_recipient
 from recado_guard.throttles import HOUR
-from recado_guard.visit import Subject, Visit
+from recado_guard.violations import RuleViolation
 
 LIFETIME = timedelta(minutes=10)
 MAX_PREVIEWS_PER_HOUR = 600  # for each token
@@ -42,7 +42,7 @@ _HAS_NEWS = """
 """
 
 
-def prepare(visit: Visit, gateway: Gateway, draft: Draft) -> Any:
+def prepare(visit: RequestContext, gateway: Gateway, draft: Draft) -> Any:
     # Taken first, so that whatever arrives while WhatsApp is being asked counts as news.
     now, (seen,) = visit.clock.now(), visit.rows("SELECT * FROM newest_numbers")
     jid = find_address(visit, draft.chat)
@@ -78,12 +78,12 @@ def prepare(visit: Visit, gateway: Gateway, draft: Draft) -> Any:
     return find(visit, code)
 
 
-def find(visit: Visit, code: str, *, for_owner: bool = False) -> Any:
+def find(visit: RequestContext, code: str, *, for_owner: bool = False) -> Any:
     """An agent finds only its own token's. For the owner, the visit acts as the preview's token from here on."""
     rows = visit.rows(f"{SELECT} WHERE preview.code = %(code)s", code=_storable(code[:64]).strip().upper())
     if not rows or not (for_owner or rows[0].token_digest == visit.digest):
         sentence = _("There is no preview with that code. Check the code, or prepare the message again.")
-        raise Breach("no_such_code", sentence, HTTPStatus.NOT_FOUND)
+        raise RuleViolation("no_such_code", sentence, HTTPStatus.NOT_FOUND)
     preview = rows[0]
     if for_owner:
         visit.act_as(preview.token_digest)
@@ -97,10 +97,10 @@ def check_repeated(preview: Any, chat: str, text: str) -> None:
             "Nothing was sent: the chat or the text differs from the preview's. Repeat both exactly as they were "
             "prepared, or prepare a new message."
         )
-        raise Breach("mismatch", sentence, HTTPStatus.CONFLICT)
+        raise RuleViolation("mismatch", sentence, HTTPStatus.CONFLICT)
 
 
-def state_of(visit: Visit, preview: Any) -> PreviewState:
+def state_of(visit: RequestContext, preview: Any) -> PreviewState:
     """Only what has been decided is stored. The rest follows from the clock and the archive."""
     state: PreviewState = preview.state
     if preview.state == "used":
@@ -117,11 +117,11 @@ def state_of(visit: Visit, preview: Any) -> PreviewState:
     return "waiting" if preview.waiting_since and preview.waiting_since <= now else "prepared"
 
 
-def has_news(visit: Visit, preview: Any) -> bool:
+def has_news(visit: RequestContext, preview: Any) -> bool:
     return bool(visit.value(_HAS_NEWS, **preview._asdict(), jids=people.every_address(visit, preview.aliases)))
 
 
-def renew(visit: Visit, preview: Any) -> None:
+def renew(visit: RequestContext, preview: Any) -> None:
     """From then on only the owner can send it: what the agent or its client confirmed was of an older chat."""
     people.check_contactable(visit, preview.aliases)
     visit.run(
@@ -134,7 +134,7 @@ def renew(visit: Visit, preview: Any) -> None:
     )
 
 
-def _check_rate(visit: Visit) -> None:
+def _check_rate(visit: RequestContext) -> None:
     made = visit.value(
         "SELECT count(*) FROM preview WHERE token_digest = %(digest)s AND prepared_at > %(since)s",
         digest=visit.digest,
@@ -142,7 +142,9 @@ def _check_rate(visit: Visit) -> None:
     )
     if made >= MAX_PREVIEWS_PER_HOUR:
         sentence = _("This token has made {count} previews in an hour, which is the limit. Try again in an hour.")
-        raise Breach("too_many_requests", sentence.format(count=MAX_PREVIEWS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS)
+        raise RuleViolation(
+            "too_many_requests", sentence.format(count=MAX_PREVIEWS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS
+        )
 
 
 def _storable(typed: str) -> str:

@@ -4,51 +4,51 @@ import re
 from datetime import timedelta
 from http import HTTPStatus
 
-from recado_core.chats import AmbiguousChat, NoSuchChat, find_chat
+from recado_core.api.gateway import SpoolPosition
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Head
 from recado_core.i18n import _
 from recado_core.identifiers import is_lid, is_person, is_phone, parse_jid, parse_phone
-from recado_core.names import Party
-from recado_core.search_terms import fold
+from recado_core.people.lookup import AmbiguousChat, NoSuchChat, find_chat
+from recado_core.people.names import ChatRef
+from recado_core.text.folding import fold
 from recado_guard import people
-from recado_guard.breach import Breach, Rule
-from recado_guard.bridge import bridge_is_down, check_connected
+from recado_guard.context import RequestContext
 from recado_guard.gateway import Gateway
+from recado_guard.readiness import bridge_is_down, check_connected
 from recado_guard.throttles import HOUR
-from recado_guard.visit import Visit
+from recado_guard.violations import Rule, RuleViolation
 
 LOOK_UPS_PER_CHAT = 4  # strangers' numbers asked about in an hour, for each chat that may be written to
 _ANSWER_LASTS = timedelta(minutes=50)
 _LIST = re.compile(r"\S\s*(?:[,;|\n&/]|\s(?:and|e|y)\s|(?<=\d)\s+(?=\+))\s*\S|@\S+\s+\S+@|\d{10}\s+\d{10}")
 
 
-def find_address(visit: Visit, typed: str) -> str:
+def find_address(visit: RequestContext, typed: str) -> str:
     """The address of one person. A whole number is taken as typed, whatever look-alikes the archive has."""
     try:
         jid = parse_jid(typed) or parse_phone(typed, visit.preferences.region) or _by_name(visit, typed)
-    except Breach:
+    except RuleViolation:
         raise
     except Refusal as refusal:
         if _LIST.search(typed[:1000]):
             raise _many_chats() from None
         rule: Rule = "ambiguous" if isinstance(refusal, AmbiguousChat) else "no_such_chat"
-        raise Breach(rule, str(refusal), refusal.status) from None
+        raise RuleViolation(rule, str(refusal), refusal.status) from None
     visit.subject.jid, visit.subject.aliases = jid, [jid]
     if not is_person(jid):
         sentence = _(
             "Only one person can be written to: never a group, channel, broadcast list or status, nor an imported "
             "chat that has no number. Name one person, or leave the message to the owner."
         )
-        raise Breach("not_a_person", sentence)
+        raise RuleViolation("not_a_person", sentence)
     return jid
 
 
-def find_recipient(visit: Visit, gateway: Gateway, head: Head | None, jid: str) -> list[str]:
+def find_recipient(visit: RequestContext, gateway: Gateway, head: SpoolPosition | None, jid: str) -> list[str]:
     """Their aliases, with the one to write to first. Nobody is looked up who could be refused without it."""
     chats = people.chats_of(visit, [jid])
     if is_lid(jid) and not chats:
-        raise Breach("no_such_chat", str(NoSuchChat(jid)), HTTPStatus.NOT_FOUND)
+        raise RuleViolation("no_such_chat", str(NoSuchChat(jid)), HTTPStatus.NOT_FOUND)
     check_connected(visit, head)
     people.check_allowed(visit, people.every_address(visit, [jid]))
     people.check_not_blocked(visit, [jid])
@@ -67,7 +67,7 @@ def find_recipient(visit: Visit, gateway: Gateway, head: Head | None, jid: str) 
     return list(visit.subject.aliases)
 
 
-def _by_name(visit: Visit, typed: str) -> str:
+def _by_name(visit: RequestContext, typed: str) -> str:
     try:
         party = find_chat(visit.connection, typed, visit.preferences.region)
     except NoSuchChat as missing:
@@ -79,16 +79,16 @@ def _by_name(visit: Visit, typed: str) -> str:
     return party.jid
 
 
-def _is_part_of_name(typed: str, party: Party) -> bool:
+def _is_part_of_name(typed: str, party: ChatRef) -> bool:
     """`Souza, Ana` may be how someone is saved, but `Ana, Maria` does not mean Ana Maria."""
     return typed.strip() == party.title or fold(" ".join(typed.split())).lstrip("~") in fold(party.name)
 
 
-def _many_chats() -> Breach:
-    return Breach("many_chats", _("One message goes to one person: a list of chats is refused. Name one chat."))
+def _many_chats() -> RuleViolation:
+    return RuleViolation("many_chats", _("One message goes to one person: a list of chats is refused. Name one chat."))
 
 
-def _look_up(visit: Visit, gateway: Gateway, jid: str, is_stranger: bool) -> list[str]:
+def _look_up(visit: RequestContext, gateway: Gateway, jid: str, is_stranger: bool) -> list[str]:
     """The account's addresses as WhatsApp knows them, or none."""
     now = visit.clock.now()
     known: list[str] | None = visit.value(
@@ -106,7 +106,7 @@ def _look_up(visit: Visit, gateway: Gateway, jid: str, is_stranger: bool) -> lis
                 "{count} new numbers were already checked with WhatsApp this hour, and checking many gets an account "
                 "banned. Try again in an hour; existing conversations are not affected."
             )
-            raise Breach("too_many_requests", sentence.format(count=most), HTTPStatus.TOO_MANY_REQUESTS)
+            raise RuleViolation("too_many_requests", sentence.format(count=most), HTTPStatus.TOO_MANY_REQUESTS)
         visit.run("INSERT INTO look_up VALUES (%(at)s, %(jid)s, %(new)s)", at=now, jid=jid, new=is_stranger)
     try:
         found = gateway.look_up(jid)

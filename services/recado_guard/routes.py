@@ -1,11 +1,11 @@
-"""The two sockets' routes: see `recado_core.guard_api`. Nothing on the agent's can approve, unblock or pair."""
+"""The two sockets' routes: see `recado_core.api.guard`. Nothing on the agent's can approve, unblock or pair."""
 
 from typing import Annotated
 
 from fastapi import Depends, FastAPI, Header, Query
 
-from recado_core.gateway_api import Pairing, PairRequest
-from recado_core.guard_api import (
+from recado_core.api.gateway import Pairing, PairRequest
+from recado_core.api.guard import (
     AuditRow,
     Blocked,
     BlockList,
@@ -16,13 +16,13 @@ from recado_core.guard_api import (
     Question,
     SendRequest,
 )
-from recado_core.i18n import speaking
-from recado_core.tokens import digest_of
-from recado_core.web import answer_refusals
+from recado_core.http.server import answer_refusals
+from recado_core.i18n import use_locale
+from recado_core.people.tokens import digest_of
 from recado_guard import blocking
 from recado_guard.audit import read_log
+from recado_guard.context import Dependencies
 from recado_guard.sender import Sender
-from recado_guard.visit import Desk
 
 
 async def _digest(authorization: Annotated[str, Header()] = "") -> str:
@@ -32,7 +32,7 @@ async def _digest(authorization: Annotated[str, Header()] = "") -> str:
 Digest = Annotated[str, Depends(_digest)]
 
 
-def agent_app(desk: Desk, sender: Sender) -> FastAPI:
+def agent_app(desk: Dependencies, sender: Sender) -> FastAPI:
     app = _new_app()
 
     @app.post("/previews")
@@ -49,13 +49,13 @@ def agent_app(desk: Desk, sender: Sender) -> FastAPI:
 
     @app.post("/blocked")
     def block(digest: Digest, request: BlockRequest) -> BlockReport:
-        with desk.speaking(request.locale).for_agent(digest) as visit:
+        with desk.use_locale(request.locale).for_agent(digest) as visit:
             return blocking.block_for_agent(visit, request)
 
     return app
 
 
-def owner_app(desk: Desk, sender: Sender) -> FastAPI:
+def owner_app(desk: Dependencies, sender: Sender) -> FastAPI:
     app = _new_app()
     app.get("/waiting")(sender.waiting)
     app.get("/preview")(sender.preview)
@@ -91,12 +91,12 @@ def owner_app(desk: Desk, sender: Sender) -> FastAPI:
 
     @app.get("/pairing")
     def pairing() -> Pairing:
-        with speaking(_locale(desk)):
+        with use_locale(_locale(desk)):
             return desk.gateway.pairing()
 
     @app.post("/pairing")
     def pair(request: PairRequest) -> Pairing:
-        with speaking(_locale(desk)):
+        with use_locale(_locale(desk)):
             return desk.gateway.pair(request)
 
     return app
@@ -108,6 +108,6 @@ def _new_app() -> FastAPI:
     return app
 
 
-def _locale(desk: Desk) -> str:
+def _locale(desk: Dependencies) -> str:
     with desk.for_owner() as visit:
         return visit.preferences.locale

@@ -9,17 +9,17 @@ from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
+from recado_core.api.gateway import SpoolPosition
+from recado_core.api.guard import WAIT_SECONDS, Decider, Draft, Preview, PreviewState, SendRequest
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Head
-from recado_core.guard_api import WAIT_SECONDS, Decider, Draft, Preview, PreviewState, SendRequest
 from recado_core.i18n import _, current_locale
 from recado_guard import people, previews
 from recado_guard.approval import decider_for
-from recado_guard.breach import Breach
-from recado_guard.bridge import check_connected
+from recado_guard.context import Dependencies, RequestContext
 from recado_guard.delivery import check_rules, deliver, give_up_on_lost
-from recado_guard.visit import Desk, Visit
-from recado_guard.wording import no_longer_open, question_for, shown
+from recado_guard.messages import no_longer_open, question_for, shown
+from recado_guard.readiness import check_connected
+from recado_guard.violations import RuleViolation
 
 ASKING_LASTS = timedelta(seconds=42)  # then a message whose question got no answer waits for the owner
 MAX_WAITING = 50  # for each token
@@ -34,19 +34,19 @@ class Sender:
     The threads are only a courtesy to callers. That nothing goes twice rests on the transaction in `deliver`.
     """
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Dependencies) -> None:
         self._desk = desk
         self._deciding = threading.Lock()
         self._on_their_way: dict[str, futures.Future[None]] = {}
 
     def prepare(self, digest: str, draft: Draft) -> Preview:
-        with self._desk.speaking(draft.locale).for_agent(digest) as visit:
+        with self._desk.use_locale(draft.locale).for_agent(digest) as visit:
             return shown(visit, previews.prepare(visit, self._desk.gateway, draft), "prepared")
 
     def question(self, digest: str, request: SendRequest) -> str:
         """What to ask the client's user, if anything. Nobody is asked about what could not be sent."""
         head = self._desk.gateway.head()
-        with self._desk.speaking(request.locale).for_agent(digest) as visit, self._turn(visit):
+        with self._desk.use_locale(request.locale).for_agent(digest) as visit, self._turn(visit):
             preview, state = self._own_preview(visit, request)
             is_askable = state == "prepared" or (state == "waiting" and preview.is_asking)
             if not is_askable or decider_for(visit, preview) != "client":
@@ -60,7 +60,7 @@ class Sender:
 
     def send(self, digest: str, request: SendRequest) -> Preview:
         head = self._desk.gateway.head()
-        with self._desk.speaking(request.locale).for_agent(digest) as visit, self._turn(visit):
+        with self._desk.use_locale(request.locale).for_agent(digest) as visit, self._turn(visit):
             preview, state = self._own_preview(visit, request)
             delivery = self._decide(visit, preview, request, head) if state in ("prepared", "waiting") else None
         return self._outcome(preview.code, delivery, request.wait_seconds, request.locale)
@@ -99,7 +99,7 @@ class Sender:
             views = [shown(visit, preview, self._state(visit, preview)) for preview in found]
         return [view for view in views if view.state != "void"]
 
-    def settle(self, visit: Visit) -> None:
+    def settle(self, visit: RequestContext) -> None:
         """Before a list is read, so that it shows what has ended, or was cut short by a crash."""
         with self._turn(visit):
             pass
@@ -110,13 +110,13 @@ class Sender:
         futures.wait(list(self._on_their_way.values()), _STOPPING_SECONDS)
 
     @contextmanager
-    def _turn(self, visit: Visit) -> Iterator[None]:
+    def _turn(self, visit: RequestContext) -> Iterator[None]:
         with self._deciding:
             self._on_their_way = {code: way for code, way in self._on_their_way.items() if not way.done()}
             give_up_on_lost(visit, self._on_their_way)
             yield
 
-    def _state(self, visit: Visit, preview: Any) -> PreviewState:
+    def _state(self, visit: RequestContext, preview: Any) -> PreviewState:
         if preview.code in self._on_their_way and preview.state in ("open", "used"):
             return "sending"
         state = previews.state_of(visit, preview)
@@ -124,7 +124,7 @@ class Sender:
             _update(visit, preview, "state = 'overtaken'")
         return state
 
-    def _own_preview(self, visit: Visit, request: SendRequest) -> tuple[Any, PreviewState]:
+    def _own_preview(self, visit: RequestContext, request: SendRequest) -> tuple[Any, PreviewState]:
         preview = previews.find(visit, request.code)
         people.check_allowed(visit, preview.aliases)
         previews.check_repeated(preview, request.chat, request.text)
@@ -133,14 +133,14 @@ class Sender:
             raise no_longer_open(visit, preview, state)
         return preview, state
 
-    def _in_state(self, visit: Visit, code: str, *wanted: PreviewState) -> Any:
+    def _in_state(self, visit: RequestContext, code: str, *wanted: PreviewState) -> Any:
         preview = previews.find(visit, code, for_owner=True)
         if (state := self._state(visit, preview)) not in wanted:
             raise no_longer_open(visit, preview, state)
         return preview
 
     def _decide(
-        self, visit: Visit, preview: Any, request: SendRequest, head: Head | None
+        self, visit: RequestContext, preview: Any, request: SendRequest, head: SpoolPosition | None
     ) -> futures.Future[None] | None:
         if request.reply == "no":
             _decline(visit, preview, "client")
@@ -154,18 +154,20 @@ class Sender:
             return None
         return self._start(visit, preview, decider, head)
 
-    def _leave_to_owner(self, visit: Visit, preview: Any, head: Head | None) -> None:
+    def _leave_to_owner(self, visit: RequestContext, preview: Any, head: SpoolPosition | None) -> None:
         people.check_contactable(visit, preview.aliases)
         if not preview.waiting_since:
             check_connected(visit, head)
             _check_room_to_wait(visit)
         _update(visit, preview, "is_asking = false, waiting_since = least(waiting_since, %(now)s)")
 
-    def _start(self, visit: Visit, preview: Any, decider: Decider, head: Head | None) -> futures.Future[None]:
+    def _start(
+        self, visit: RequestContext, preview: Any, decider: Decider, head: SpoolPosition | None
+    ) -> futures.Future[None]:
         check_connected(visit, head)
         check_rules(visit, preview, decider, self._on_their_way)
         delivery = self._on_their_way[preview.code] = futures.Future()
-        desk = self._desk.speaking(current_locale())
+        desk = self._desk.use_locale(current_locale())
 
         def run() -> None:
             try:
@@ -185,27 +187,27 @@ class Sender:
     ) -> Preview:
         if delivery and futures.wait([delivery], min(seconds, WAIT_SECONDS)).done:
             delivery.result()
-        with self._desk.speaking(locale).for_owner() as visit:
+        with self._desk.use_locale(locale).for_owner() as visit:
             with self._turn(visit):
                 preview = _looked_at(visit, code)
                 state = self._state(visit, preview)
             return shown(visit, preview, state)
 
 
-def _looked_at(visit: Visit, code: str) -> Any:
+def _looked_at(visit: RequestContext, code: str) -> Any:
     """Looking for a code that does not exist is no attempt to send, so it is not audited."""
     try:
         return previews.find(visit, code, for_owner=True)
-    except Breach as breach:
+    except RuleViolation as breach:
         raise Refusal(str(breach), breach.status) from None
 
 
-def _update(visit: Visit, preview: Any, changes: str) -> None:
+def _update(visit: RequestContext, preview: Any, changes: str) -> None:
     statement = f"UPDATE preview SET {changes} WHERE code = %(code)s AND state = 'open'"
     visit.run(statement, code=preview.code, now=visit.clock.now(), ask=ASKING_LASTS)
 
 
-def _decline(visit: Visit, preview: Any, decider: Decider) -> None:
+def _decline(visit: RequestContext, preview: Any, decider: Decider) -> None:
     with visit.locked():
         preview = previews.find(visit, preview.code, for_owner=True)
         if preview.state == "used":
@@ -215,7 +217,7 @@ def _decline(visit: Visit, preview: Any, decider: Decider) -> None:
             visit.record("declined", decided_by=decider)
 
 
-def _check_room_to_wait(visit: Visit) -> None:
+def _check_room_to_wait(visit: RequestContext) -> None:
     waiting = visit.value(
         """SELECT count(*) FROM preview WHERE state = 'open' AND waiting_since IS NOT NULL
                AND token_digest = %(digest)s AND prepared_at > %(since)s""",
@@ -224,4 +226,4 @@ def _check_room_to_wait(visit: Visit) -> None:
     )
     if waiting >= MAX_WAITING:
         sentence = _("{count} messages already wait for the owner, which is the limit. Let the owner see to those.")
-        raise Breach("too_many_requests", sentence.format(count=MAX_WAITING), HTTPStatus.TOO_MANY_REQUESTS)
+        raise RuleViolation("too_many_requests", sentence.format(count=MAX_WAITING), HTTPStatus.TOO_MANY_REQUESTS)

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from typing import Any
 
 from recado_core.i18n import _
-from recado_guard.breach import Breach, Rule
-from recado_guard.visit import Visit
+from recado_guard.context import RequestContext
+from recado_guard.violations import Rule, RuleViolation
 
 HOUR = timedelta(hours=1)
 REPEAT_GAP = timedelta(minutes=1)
@@ -24,7 +24,7 @@ _ATTEMPTS = """
 """
 
 
-def check_throttles(visit: Visit, aliases: Sequence[str], typing: Collection[str] = ()) -> None:
+def check_throttles(visit: RequestContext, aliases: Sequence[str], typing: Collection[str] = ()) -> None:
     """Of the limits that have been reached, it names the one that lasts longest."""
     now, limits = visit.clock.now(), visit.preferences
     attempts = visit.rows(
@@ -63,10 +63,10 @@ def check_throttles(visit: Visit, aliases: Sequence[str], typing: Collection[str
         )
         time = f"{(until + timedelta(seconds=1)).astimezone(limits.zone):%H:%M:%S}"
         sentence = sentence.format(limit=limit, time=time, wait=_span(until - now))
-        raise Breach(rule, sentence, HTTPStatus.TOO_MANY_REQUESTS)
+        raise RuleViolation(rule, sentence, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-def same_text_before(visit: Visit, aliases: Sequence[str], text: str, typing: Collection[str] = ()) -> Any:
+def same_text_before(visit: RequestContext, aliases: Sequence[str], text: str, typing: Collection[str] = ()) -> Any:
     """The last attempt with this text to this person that did, or may have, reached them. Or None."""
     rows = visit.rows(
         f"""SELECT at, ended, event FROM ({_ATTEMPTS}) attempt
@@ -81,7 +81,7 @@ def same_text_before(visit: Visit, aliases: Sequence[str], text: str, typing: Co
     return rows[0] if rows else None
 
 
-def check_not_a_repeat(visit: Visit, aliases: Sequence[str], text: str, typing: Collection[str] = ()) -> None:
+def check_not_a_repeat(visit: RequestContext, aliases: Sequence[str], text: str, typing: Collection[str] = ()) -> None:
     earlier = same_text_before(visit, aliases, text, typing)
     if earlier and earlier.event != "sent":
         sentence = _(
@@ -95,7 +95,7 @@ def check_not_a_repeat(visit: Visit, aliases: Sequence[str], text: str, typing: 
         )
     else:
         return
-    raise Breach("duplicate", sentence, HTTPStatus.LOCKED)
+    raise RuleViolation("duplicate", sentence, HTTPStatus.LOCKED)
 
 
 def _last_by_person(attempts: Sequence[Any]) -> list[tuple[set[str], datetime]]:

@@ -14,10 +14,10 @@ from typing import Any
 
 import redis
 
-from recado_core.broker import list_key, open_celery
-from recado_core.database import Connection, connect
-from recado_core.jobs import SLOTS, Priority
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection, connect
+from recado_core.jobs.broker import list_key, open_celery
+from recado_core.jobs.queue import SLOTS, Priority
 
 WINDOW = 4  # jobs of one queue and priority that wait in Redis
 LOST_AFTER_SECONDS = 2.0  # a job that left Redis is claimed within milliseconds

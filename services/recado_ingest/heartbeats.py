@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from recado_core.database import Connection, scalar
-from recado_core.health import DEAD_AFTER
-from recado_core.stream import Heartbeat
+from recado_core.api.heartbeat import Heartbeat
+from recado_core.db.connection import Connection, scalar
+from recado_core.status.bridge import DEAD_AFTER
 
 
 def take_heartbeat(connection: Connection, heartbeat: Heartbeat) -> None:

@@ -11,13 +11,14 @@ import redis
 from pydantic import ValidationError
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_fixed
 
-from recado_core.database import Connection, connect
+from recado_core.api.heartbeat import HEARTBEAT_SECONDS, HEARTBEATS, Heartbeat
+from recado_core.api.stream import LANES, account_key, batches_key
+from recado_core.config.settings import Settings, load_settings
+from recado_core.db.connection import Connection, connect
 from recado_core.logs import start_logging
-from recado_core.settings import Settings, load_settings
-from recado_core.stream import HEARTBEAT_SECONDS, HEARTBEATS, LANES, Heartbeat, account_key, parcels_key
+from recado_ingest.batches import prune_positions, take_batches
 from recado_ingest.dispatch import start_dispatcher
 from recado_ingest.heartbeats import note_alive, take_heartbeat
-from recado_ingest.parcels import prune_positions, take_parcels
 
 _ENTRIES_PER_READ = 8
 _REDIS_SILENCE_SECONDS = 30
@@ -55,18 +56,18 @@ def ingest(settings: Settings) -> None:
             if time.monotonic() > next_sign_of_life:
                 if account := note_alive(connection):
                     streams.set(account_key(settings.database_name), account, ex=_REDIS_SILENCE_SECONDS)
-                connection.execute("SELECT file_new_terms(), refresh_early_statistics()")
+                connection.execute("SELECT flush_gin_pending_list(), refresh_early_statistics()")
                 next_sign_of_life = time.monotonic() + HEARTBEAT_SECONDS / 2
 
 
 def take_what_is_waiting(connection: Connection, streams: redis.Redis, wait_ms: int = 2500) -> bool:
     """One batch of each lane, so that a live message waits for one batch of history at most."""
-    keys: dict[Any, Any] = dict.fromkeys([*map(parcels_key, LANES), HEARTBEATS], 0)
+    keys: dict[Any, Any] = dict.fromkeys([*map(batches_key, LANES), HEARTBEATS], 0)
     answer: Any = streams.xread(keys, count=_ENTRIES_PER_READ, block=wait_ms)
     waiting = {key.decode(): entries for key, entries in answer}
     for lane in LANES:
-        if entries := waiting.get(parcels_key(lane)):
-            take_parcels(connection, streams, lane, entries)
+        if entries := waiting.get(batches_key(lane)):
+            take_batches(connection, streams, lane, entries)
     for entry_id, fields in waiting.get(HEARTBEATS, ()):
         try:
             take_heartbeat(connection, Heartbeat.model_validate_json(fields.get(b"json", b"")))

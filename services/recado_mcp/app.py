@@ -8,20 +8,20 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from recado_core.database import Pool
-from recado_core.settings import Settings
-from recado_core.web import answer_refusals
-from recado_mcp.admission import HEALTH_PATH, Admission
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Pool
+from recado_core.http.server import answer_refusals
+from recado_mcp.auth import HEALTH_PATH, AuthMiddleware
 from recado_mcp.prompts import INSTRUCTIONS
-from recado_mcp.protocol import Door
+from recado_mcp.protocol import McpServer
+from recado_mcp.request_state import Archive
 from recado_mcp.rest import OPENAPI_PATH, rest_routes
-from recado_mcp.situation import Archive
 from recado_mcp.toolsets import toolset_named
 
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """`Admission` checks tokens before FastAPI sees a request, so the document must be told of them."""
+        """`AuthMiddleware` checks tokens before FastAPI sees a request, so the document must be told of them."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
@@ -48,7 +48,7 @@ class _OneResponse:
 
 def create_app(settings: Settings, pool: Pool) -> ASGIApp:
     archive, toolset = Archive(pool), toolset_named(settings.toolset)
-    door = Door(settings, toolset, archive)
+    door = McpServer(settings, toolset, archive)
     app = _Api(
         title="Recado",
         version=version("recado"),
@@ -59,7 +59,7 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         redoc_url=None,
         lifespan=lambda _app: door.session_manager.run(),
     )
-    # `Admission` checks hosts, for every path alike.
+    # `AuthMiddleware` checks hosts, for every path alike.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     app.router.routes += door.streamable_http_app(transport_security=unchecked).routes
     stream, messages = door.sse_app(transport_security=unchecked).routes
@@ -72,4 +72,4 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         with pool.connection():
             return {"status": "ok"}
 
-    return Admission(app, settings, archive)
+    return AuthMiddleware(app, settings, archive)

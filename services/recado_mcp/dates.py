@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.quoting import clipped, enclosed
-from recado_core.search_terms import fold
+from recado_core.text.escaping import clipped, escape_quoted
+from recado_core.text.folding import fold
 
 _LONGEST = 64
 _YEARS = range(1970, 2101)
@@ -82,7 +82,7 @@ def read_date(typed: str, now: datetime, region: str) -> datetime:
         sentence = _(
             "{typed} is not a date that I can read. Write it like 2026-09-15, 2026-09-15 14:30, yesterday or 7d."
         )
-        raise Refusal(sentence.format(typed=enclosed(clipped(typed, _LONGEST))))
+        raise Refusal(sentence.format(typed=escape_quoted(clipped(typed, _LONGEST))))
     return moment.replace(microsecond=0).astimezone(UTC)
 
 

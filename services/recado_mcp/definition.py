@@ -15,15 +15,15 @@ import psycopg
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from recado_core.database import Connection
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
-from recado_core.i18n import _, speaking
-from recado_core.preferences import Preferences
-from recado_core.quoting import clipped, enclosed
-from recado_core.settings import Settings
-from recado_core.web import database_is_down
-from recado_mcp.admission import Caller
-from recado_mcp.situation import Archive, Situation, Token
+from recado_core.http.server import database_is_down
+from recado_core.i18n import _, use_locale
+from recado_core.text.escaping import clipped, escape_quoted
+from recado_mcp.auth import Caller
+from recado_mcp.request_state import Archive, RequestState, Token
 
 LONGEST_WAIT = 44  # seconds; clients give up near 60
 
@@ -96,7 +96,7 @@ class Call:
     deadline: float = field(default_factory=lambda: time.monotonic() + LONGEST_WAIT)
 
     @property
-    def situation(self) -> Situation:
+    def situation(self) -> RequestState:
         if self.caller.situation is None:
             raise database_is_down()
         return self.caller.situation
@@ -161,7 +161,7 @@ class Tool:
         return TypeAdapter(self.result)
 
     def _apply(self, function: Callable[[Call, Any], T], call: Call, given: Mapping[str, Any]) -> T:
-        with speaking(call.locale):
+        with use_locale(call.locale):
             try:
                 return function(call, self._parsed(given))
             except psycopg.OperationalError:
@@ -173,7 +173,7 @@ class Tool:
         if unknown := [name for name in given if name not in ours]:
             raise Refusal(
                 _("{tool} has no argument {name}. It takes: {names}.").format(
-                    tool=self.name, name=enclosed(clipped(unknown[0], 40)), names=", ".join(ours) or "—"
+                    tool=self.name, name=escape_quoted(clipped(unknown[0], 40)), names=", ".join(ours) or "—"
                 ),
                 HTTPStatus.UNPROCESSABLE_ENTITY,
             )

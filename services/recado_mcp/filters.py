@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
-from recado_core.chats import find_chat, find_person
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.names import PARTY_COLUMNS, Party
-from recado_core.search_terms import fold
-from recado_core.timeline import Place, Selection
+from recado_core.people.lookup import find_chat, find_person
+from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.search.timeline import MessageFilter, Position
+from recado_core.text.folding import fold
 from recado_mcp.cursors import Purpose, moment_at, not_a_cursor, read_cursor, seconds_of, write_cursor
 from recado_mcp.dates import read_date
 from recado_mcp.definition import Call
@@ -34,8 +34,8 @@ KINDS: dict[str, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Filters:
-    chat: Party | None = None
-    sender: Party | None = None
+    chat: ChatRef | None = None
+    sender: ChatRef | None = None
     from_me: bool = False
     kind: str = ""
     after: datetime | None = None
@@ -61,7 +61,7 @@ class Filters:
     @classmethod
     def resumed(
         cls, call: Call, connection: Connection, cursor: str, purpose: Purpose, chat: str
-    ) -> tuple[Self, Place]:
+    ) -> tuple[Self, Position]:
         """A cursor holds its filters, so `7d` does not drift between pages, and it is enough by itself."""
         at, number, chat_id, sender_id, from_me, kind, after, before = read_cursor(cursor, purpose, 8)
         if kind >= len(KINDS):
@@ -76,7 +76,7 @@ class Filters:
         )
         if chat.strip():  # a merge may have given it another id since
             filters = replace(filters, chat=find_chat(connection, chat, call.preferences.region))
-        return filters, Place(moment_at(at), number)
+        return filters, Position(moment_at(at), number)
 
     def cursor(self, purpose: Purpose, at: datetime, number: int) -> str:
         parties = (party.id if party else 0 for party in (self.chat, self.sender))
@@ -85,12 +85,12 @@ class Filters:
             purpose, seconds_of(at), number, *parties, self.from_me, list(KINDS).index(self.kind), *period
         )
 
-    def selection(self, call: Call) -> Selection:
+    def selection(self, call: Call) -> MessageFilter:
         chat_ids = [self.chat.id] if self.chat else call.token.chat_ids
-        return Selection(chat_ids, self.sender, self.from_me, KINDS[self.kind], self.after, self.before)
+        return MessageFilter(chat_ids, self.sender, self.from_me, KINDS[self.kind], self.after, self.before)
 
     @property
-    def known(self) -> list[Party]:
+    def known(self) -> list[ChatRef]:
         return [party for party in (self.chat, self.sender) if party]
 
     @property
@@ -102,10 +102,10 @@ def date_of(call: Call, typed: str) -> datetime | None:
     return read_date(typed, datetime.now(call.zone), call.preferences.region) if typed.strip() else None
 
 
-def _party(connection: Connection, table: str, party_id: int) -> Party | None:
+def _party(connection: Connection, table: str, party_id: int) -> ChatRef | None:
     if not party_id:
         return None
     row: Any = connection.execute(f"SELECT {PARTY_COLUMNS} FROM {table} WHERE id = %s::bigint", [party_id]).fetchone()
     if row is None:
         raise not_a_cursor()
-    return Party.of(row)
+    return ChatRef.of(row)

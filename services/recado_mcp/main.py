@@ -2,10 +2,10 @@
 
 import gc
 
-from recado_core.database import open_pool
+from recado_core.config.settings import load_settings
+from recado_core.db.connection import open_pool
+from recado_core.http.server import server_for
 from recado_core.logs import start_logging
-from recado_core.settings import load_settings
-from recado_core.web import server_for
 from recado_mcp.app import create_app
 
 CONNECTIONS = 4

@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from recado_core.database import Connection
-from recado_core.health import Health, local_time
+from recado_core.db.connection import Connection
 from recado_core.i18n import N_, _
-from recado_core.timeline import Selection, earliest
+from recado_core.search.timeline import MessageFilter, earliest
+from recado_core.status.bridge import Health
+from recado_core.text.formatting import local_time
 from recado_mcp.definition import Call
 
 OUTAGES_SHOWN = 3
@@ -60,9 +61,9 @@ def outage_notes(
     return notes
 
 
-def start_notes(call: Call, connection: Connection, selection: Selection) -> list[str]:
+def start_notes(call: Call, connection: Connection, selection: MessageFilter) -> list[str]:
     """For a read that reaches back to `selection.after`, or as far as it can."""
-    first = earliest(connection, Selection(selection.chat_ids), 1)
+    first = earliest(connection, MessageFilter(selection.chat_ids), 1)
     if first and selection.after and first[0].at <= selection.after:
         return []
     if first:

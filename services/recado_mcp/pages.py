@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from recado_core.i18n import _
-from recado_core.labels import ON_REQUEST, SPEECH
-from recado_core.lines import Line, format_line
-from recado_core.names import Party
-from recado_core.search_query import Query
+from recado_core.people.names import ChatRef
+from recado_core.render.labels import ON_REQUEST, SPEECH
+from recado_core.render.lines import Line, format_line
+from recado_core.search.query import Query
 from recado_mcp.cursors import write_cursor
 from recado_mcp.definition import Answer, Call
 
@@ -46,13 +46,13 @@ class Read(Answer):
 @dataclass(kw_only=True)
 class Messages(Read):
     messages: list[Line]
-    chat: Party | None = None
+    chat: ChatRef | None = None
     newer_cursor: str | None = None  # with `around`, `cursor` leads to older messages and this to newer ones
     content: str | None = None  # when going on through one long text: this part of it
     continuations: dict[int, str] = field(default_factory=dict)  # for each message that was cut, a cursor to its rest
 
 
-class Sheet:
+class PageBuilder:
     """The lines of one answer. It shortens long messages, and takes no more than the budget holds."""
 
     def __init__(self, call: Call, *, with_chat: bool = False, longest: int = LONGEST_TEXT, query: Query | None = None):
@@ -74,7 +74,7 @@ class Sheet:
         rests = [self._shorten(line, source) for source in SOURCES[:2] if len(getattr(line, source)) > self._longest]
         text = format_line(line, self._call.zone, with_chat=self._with_chat, with_number=self._with_number)
         for cursor in rests:
-            text += f" [{way_on(self._call, _('cut; the rest'), 'read_messages', cursor)}]"
+            text += f" [{next_page_hint(self._call, _('cut; the rest'), 'read_messages', cursor)}]"
         self._room -= len(text) + 1 + overhead
         if self._room < 0 and self.lines:
             return False
@@ -110,7 +110,7 @@ def part_cursor(number: int, source: Source, offset: int) -> str:
     return write_cursor("part", number, SOURCES.index(source), offset)
 
 
-def way_on(call: Call, what: str, tool: str, cursor: str) -> str:
+def next_page_hint(call: Call, what: str, tool: str, cursor: str) -> str:
     argument = "cursor" if call.offers("cursor") else call.name_of("before")
     return f"{what}: {call.name_of(tool)} {argument}={cursor}"
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from recado_core.database import Connection, scalar
+from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.lines import Line, format_line, load_lines
-from recado_core.quoting import inert
+from recado_core.render.lines import Line, format_line, load_lines
+from recado_core.text.escaping import escape_text
 from recado_mcp.definition import Call
-from recado_mcp.pages import BUDGET, Source, cut_between_words, part_cursor, way_on
+from recado_mcp.pages import BUDGET, Source, cut_between_words, next_page_hint, part_cursor
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ def read_part(call: Call, connection: Connection, line: Line, source: Source, of
         span = _("Characters {first} to {last} of {total}.")
         texts.append(span.format(first=min(offset + 1, len(whole)), last=min(end, len(whole)), total=len(whole)))
     if cursor:
-        texts.append(way_on(call, _("The rest"), "read_messages", cursor))
+        texts.append(next_page_hint(call, _("The rest"), "read_messages", cursor))
     return Part(content, "\n".join(filter(None, texts)), cursor)
 
 
 def _shown(content: str, source: Source) -> str:
     if source != "document":
-        return inert(content)
-    return "\n".join(f"> {inert(row)}" for row in content.splitlines() if row.strip())
+        return escape_text(content)
+    return "\n".join(f"> {escape_text(row)}" for row in content.splitlines() if row.strip())

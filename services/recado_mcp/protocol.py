@@ -9,21 +9,21 @@ from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 
+from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
-from recado_core.quoting import clipped, enclosed
-from recado_core.settings import Settings
-from recado_mcp.admission import caller_of
-from recado_mcp.asking import ask, can_ask
+from recado_core.text.escaping import clipped, escape_quoted
+from recado_mcp.auth import caller_of
 from recado_mcp.definition import Answer, Call, Tool, Toolset
+from recado_mcp.elicitation import ask, can_ask
 from recado_mcp.prompts import INSTRUCTIONS, add_prompts
-from recado_mcp.situation import Archive
+from recado_mcp.request_state import Archive
 from recado_mcp.tools.media import Media
 
 # Some clients show a model the structured result in place of the text, so it is sent only to those who ask.
 STRUCTURED = "recado/structured"
 
 
-class Door(MCPServer[None]):
+class McpServer(MCPServer[None]):
     def __init__(self, settings: Settings, toolset: Toolset, archive: Archive) -> None:
         super().__init__(
             "recado",
@@ -45,7 +45,9 @@ class Door(MCPServer[None]):
     ) -> types.CallToolResult | types.InputRequiredResult:
         tool = self._toolset.tools.get(name)
         if tool is None or context is None:
-            raise ToolError(f"There is no tool {enclosed(clipped(name, 40))}. Use: {', '.join(self._toolset.tools)}.")
+            raise ToolError(
+                f"There is no tool {escape_quoted(clipped(name, 40))}. Use: {', '.join(self._toolset.tools)}."
+            )
         try:
             return await self._use(tool, arguments, context)
         except Refusal as refusal:

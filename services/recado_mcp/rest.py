@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
-from recado_core.settings import Settings
-from recado_mcp.admission import caller_of
+from recado_mcp.auth import caller_of
 from recado_mcp.definition import Call, Tool, Toolset
-from recado_mcp.situation import Archive
+from recado_mcp.request_state import Archive
 
 MAX_BODY = 1 << 20
 OPENAPI_PATH = "/api/openapi.json"

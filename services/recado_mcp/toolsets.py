@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from recado_mcp import sending
 from recado_mcp.cursors import is_cursor
 from recado_mcp.definition import Arguments, Call, Tool, Toolset, tool
 from recado_mcp.pages import Limit, Messages
-from recado_mcp.tools.catching_up import catch_up
+from recado_mcp.tools import sending
+from recado_mcp.tools.catch_up import catch_up
 from recado_mcp.tools.chats import last_interaction, list_chats
 from recado_mcp.tools.follow_ups import dismiss_follow_up, list_follow_ups
 from recado_mcp.tools.media import get_media

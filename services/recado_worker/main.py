@@ -3,34 +3,34 @@
 import os
 import signal
 
+from recado_core.config.settings import Service, Settings, load_settings
 from recado_core.logs import start_logging
-from recado_core.settings import Service, Settings, load_settings
 
 
 def main() -> None:
     settings = _start("worker", "worker")
-    from recado_worker import general
+    from recado_worker import service
 
-    general.serve(settings)
+    service.serve(settings)
 
 
 def transcriber() -> None:
     settings = _start("transcriber", "worker")
-    from recado_worker.transcribing import status
+    from recado_worker.transcription import status
 
     status.announce(settings)
     if settings.transcription == "off":
         signal.pause()
-    from recado_worker.transcribing import service
+    from recado_worker.transcription import service
 
     service.serve(settings)
 
 
 def flower() -> None:
     settings = _start("flower", "flower")
-    from recado_worker import watching
+    from recado_worker.runtime.flower import serve
 
-    watching.serve(settings)
+    serve(settings)
 
 
 def _start(name: str, secrets_of: Service) -> Settings:

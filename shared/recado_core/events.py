@@ -79,7 +79,7 @@ class Message(Authored):
     id: MessageId
     kind: Kind = "text"
     text: Text = ""  # all that is searchable: a caption, a poll's options, a place's address
-    detail: dict[Label, Label | int] | None = None  # what labels need: see `recado_core.labels`
+    detail: dict[Label, Label | int] | None = None  # what labels need: see `recado_core.render.labels`
     mentions: list[Jid] | None = None  # each stands in the text as `@` and its digits
     quote: Quote | None = None
     forwarded: bool = False

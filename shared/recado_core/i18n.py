@@ -12,7 +12,7 @@ _locale = ContextVar("locale", default="en")
 
 
 @contextmanager
-def speaking(locale: str) -> Iterator[None]:
+def use_locale(locale: str) -> Iterator[None]:
     token = _locale.set(locale or "en")
     try:
         yield
@@ -20,7 +20,7 @@ def speaking(locale: str) -> Iterator[None]:
         _locale.reset(token)
 
 
-def speak(locale: str) -> None:
+def set_locale(locale: str) -> None:
     """From here on: for a command, which has one owner and then ends."""
     _locale.set(locale or "en")
 

@@ -10,9 +10,9 @@ from anyio.from_thread import start_blocking_portal
 from recado_assistant.service import Assistant, Pace
 from recado_core.events import Contact
 from tests.support.console import running_console, serving
-from tests.support.door import running_door
 from tests.support.endpoint import KEY, Script
 from tests.support.guard import running_guard
+from tests.support.mcp_service import running_door
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, BRUNO_LID
 from tests.support.waiting import wait_for
 

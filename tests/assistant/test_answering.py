@@ -5,9 +5,9 @@ import time
 import httpx2
 import pytest
 
-from recado_assistant.writing import MAX_STEPS
+from recado_assistant.tool_loop import MAX_STEPS
 from recado_core import archive
-from recado_core.assistant_api import CHECK_IN_PATH
+from recado_core.api.assistant import CHECK_IN_PATH
 from tests.support.console import OWNER_TOKEN, Visitor
 from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, attachment
 from tests.support.servers import AGENT_TOKEN

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from recado_assistant.door import Line
-from recado_assistant.memory import ChatMemory, Reply, digest_of_text
+from recado_assistant.mcp_client import Line
+from recado_assistant.state import ChatMemory, Reply, digest_of_text
 from recado_assistant.turns import judge
 
 NOW = datetime(2026, 9, 15, 12, tzinfo=UTC)

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("voice", "pipeline", "ingest", "reading", "interfaces", "keeping", "starting")
+BENCHMARKS = ("voice", "pipeline", "ingest", "reading", "interfaces", "archive", "starting")
 
 names = sys.argv[1:] or BENCHMARKS
 if unknown := set(names) - set(BENCHMARKS):

@@ -16,12 +16,12 @@ from pathlib import Path
 
 import psutil
 
-from recado_core.database import connect, scalar
+from recado_core.db.connection import connect, scalar
 from recado_core.events import Message
-from recado_gateway.spool import open_spool
+from recado_gateway.spool.lanes import open_spool
 from tests.bench import corpus
+from tests.fake_whatsapp import HistorySync
 from tests.support.stack import running_stack
-from tests.wiremock import HistorySync
 
 MESSAGES = int(os.environ.get("BENCH_MESSAGES", 200_000))
 BLOB_MESSAGES = 5000

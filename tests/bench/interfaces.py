@@ -13,15 +13,15 @@ import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
 
-from recado_cli.invocation import program
 from recado_console.pages import all_pages
-from recado_core.database import connect
+from recado_core.db.connection import connect
+from recado_launcher.invocation import program
 from tests.bench import corpus
 from tests.bench.reading_cases import reads
 from tests.bench.reading_data import datasets
 from tests.support.console import Visitor, running_console
-from tests.support.door import running_door
 from tests.support.guard import running_guard
+from tests.support.mcp_service import running_door
 from tests.support.servers import Database
 
 SIZES = (10_000, 1_000_000)

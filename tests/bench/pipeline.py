@@ -13,9 +13,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from recado_core.database import connect, scalar
-from recado_core.settings import Settings
-from recado_worker.speech import open_engine
+from recado_core.config.settings import Settings
+from recado_core.db.connection import connect, scalar
+from recado_speech import open_engine
 from tests.support.documents import encoded, pdf, word_document
 from tests.support.media import TRAIN
 from tests.support.stack import MODEL, running_stack

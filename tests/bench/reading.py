@@ -20,11 +20,11 @@ from mcp import Client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from recado_cli.reach import answers
-from recado_core import tokens
-from recado_core.database import connect
-from recado_core.search_terms import fold
-from recado_core.word_forms import inflections
+from recado_core.db.connection import connect
+from recado_core.people import tokens
+from recado_core.search.word_forms import inflections
+from recado_core.text.folding import fold
+from recado_launcher.probe import answers
 from tests.bench import corpus
 from tests.bench.reading_cases import hard_cases, reads, scopes_of
 from tests.bench.reading_data import datasets

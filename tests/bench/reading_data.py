@@ -18,11 +18,14 @@ from pathlib import Path
 
 import psycopg
 
-from recado_cli.databases import Postgres
-from recado_core import archive, schema, search_terms, tokens
-from recado_core.database import connect, scalar
-from recado_core.lines import format_content, load_lines
-from recado_core.stored_preferences import choose_preferences
+from recado_core import archive
+from recado_core.config.stored_preferences import choose_preferences
+from recado_core.db import schema
+from recado_core.db.connection import connect, scalar
+from recado_core.people import tokens
+from recado_core.render.lines import format_content, load_lines
+from recado_core.search import terms
+from recado_launcher.embedded_servers import Postgres
 from tests.bench import corpus
 from tests.support.servers import AGENT_TOKEN, PASSWORD
 from tests.support.waiting import wait_for
@@ -65,12 +68,10 @@ def datasets(sizes):
 
 
 def _folder_in(parent):
-    sources = [Path(module.__file__).read_bytes() for module in (corpus, search_terms)]
+    sources = [Path(module.__file__).read_bytes() for module in (corpus, terms)]
     today = datetime.now(UTC).date().isoformat().encode()
-    folder = (
-        parent
-        / f"reading-{hashlib.sha256(b''.join([today, *sources, *schema.migrations().values()])).hexdigest()[:12]}"
-    )
+    digest = hashlib.sha256(b"".join([today, *sources, *schema.migrations().values()])).hexdigest()
+    folder = parent / f"reading-{digest[:12]}"
     for stale in set(parent.glob(f"reading-{'[0-9a-f]' * 12}")) - {folder}:
         shutil.rmtree(stale)
     folder.mkdir(parents=True, exist_ok=True)
@@ -117,5 +118,5 @@ def _copy_to_sqlite(connection, path):
 
 def _row_of(line):
     author = f"{line.sender} → {line.chat.label}" if line.from_me or line.chat.is_group else line.sender
-    words = " ".join(search_terms.words_of(f"{line.text} {line.file_name}"))
+    words = " ".join(terms.words_of(f"{line.text} {line.file_name}"))
     return line.number, int(line.at.timestamp()), author, format_content(line), f" {words} "

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from mcp.server.mcpserver import MCPServer
 
-from recado_core.web import server_for
+from recado_core.http.server import server_for
 
 ZONE = ZoneInfo("America/Sao_Paulo")
 HITS = 20

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from recado_cli.reach import answers
+from recado_launcher.probe import answers
 from tests.support.conversation import SPOKEN, play_conversation
 from tests.support.stack import running_stack
 from tests.support.waiting import wait_for

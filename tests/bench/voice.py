@@ -17,8 +17,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from recado_core.settings import Settings
-from recado_worker.speech import hardware, models, open_engine
+from recado_core.config.settings import Settings
+from recado_speech import hardware, models, open_engine
 from tests.bench import voice_rivals
 from tests.bench.voice_notes import HINT, error_rate, load_notes
 

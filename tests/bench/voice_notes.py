@@ -11,7 +11,7 @@ import numpy as np
 from faster_whisper import decode_audio
 from num2words import num2words
 
-from tests.worker.speech.clips import DEMO, RATE, TEST_AUDIO, write_audio
+from tests.speech.clips import DEMO, RATE, TEST_AUDIO, write_audio
 
 LONG_SECONDS = 30
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from faster_whisper import BatchedInferencePipeline, WhisperModel, decode_audio
 
-from tests.worker.speech.clips import write_audio
+from tests.speech.clips import write_audio
 
 FASTEST_FLAGS = {
     "beam_size": 1,

@@ -7,10 +7,10 @@ import tomllib
 
 import yaml
 
-from recado_cli.databases import INITDB_ARGUMENTS
-from recado_cli.launch.secrets import HOLDERS
-from recado_cli.launch.service import ENTRY_POINTS
-from recado_core.settings import PREFIX, Settings
+from recado_core.config.settings import PREFIX, Settings
+from recado_launcher.embedded_servers import INITDB_ARGUMENTS
+from recado_launcher.secrets import HOLDERS
+from recado_launcher.service import ENTRY_POINTS
 from tests.support.project import CHECKOUT
 
 SERVICES = yaml.safe_load((CHECKOUT / "compose.yaml").read_text())["services"]

@@ -3,13 +3,13 @@ from typing import get_args
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from recado_cli.launch.secrets import HOLDERS, environment_of
-from recado_cli.launch.setup import set_up
-from recado_core.database import connect, scalar
+from recado_core.config.settings import Service, Settings, load_settings
+from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import connect, scalar
 from recado_core.errors import Refusal
-from recado_core.settings import Service, Settings, load_settings
-from recado_core.stored_preferences import load_preferences
-from recado_core.tokens import act_as, digest_of
+from recado_core.people.tokens import act_as, digest_of
+from recado_launcher.secrets import HOLDERS, environment_of
+from recado_launcher.setup import set_up
 from tests.support.servers import PASSWORD, running_postgres
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from recado_cli.launch.supervisor import Program, Supervisor
+from recado_launcher.supervisor import Program, Supervisor
 from tests.support.stack import is_running
 from tests.support.waiting import wait_for
 
@@ -83,7 +83,7 @@ def test_a_program_that_will_not_stop_is_killed(supervisor, script, written, cap
 
 SUPERVISING = """
 import os, sys
-from recado_cli.launch.supervisor import Program, Supervisor
+from recado_launcher.supervisor import Program, Supervisor
 supervisor = Supervisor(os.dup(1))
 supervisor.keep_running(*(Program("script", ["/bin/sh", "-c", text], os.environ) for text in sys.argv[1:]))
 supervisor.run_for_ever()

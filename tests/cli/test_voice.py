@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from recado_cli.commands.voice import commands
+from recado_core.config.settings import Settings
 from recado_core.events import Contact
-from recado_core.settings import Settings
 from recado_core.vocabulary.lists import Vocabulary, save_copy
 from tests.support.console import running_console
 from tests.support.media import AUDIO, GARDEN, recording, silence
@@ -45,7 +45,7 @@ def test_transcribe_uses_the_owners_vocabulary_with_no_stack_unless_told_not_to(
 
 
 def test_transcribe_loads_nothing_of_the_stack():
-    code = "import sys, recado_cli.main, recado_cli.listening; print(*sys.modules)"
+    code = "import sys, recado_cli.main, recado_cli.transcribe; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ).split()
     assert not {"psycopg", "celery", "redis", "fastapi", "phonenumbers"} & set(loaded)
 

@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from recado_cli.databases import redis_command
+from recado_launcher.embedded_servers import redis_command
 from tests.support.project import CHECKOUT, uv
 from tests.support.waiting import wait_for
 

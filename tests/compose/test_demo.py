@@ -9,8 +9,8 @@ import zipfile
 import httpx2
 import pytest
 
-from recado_cli.launch.setup import POSTGRES_SETTINGS
 from recado_console.pages import all_pages
+from recado_launcher.setup import POSTGRES_SETTINGS
 from tests.compose.project import fresh_project
 from tests.support.console import Visitor, finished, words_on
 from tests.support.conversation import SPOKEN, VOICE_NOTE
@@ -193,7 +193,7 @@ def test_a_host_name_publishes_the_doors_but_not_flower(demo):
 
 
 def test_after_new_code_arrives_the_same_command_rebuilds_migrates_and_keeps_the_data(demo):
-    (demo.folder / "shared/recado_core/migrations/9000_later.sql").write_text("CREATE TABLE later (id int);")
+    (demo.folder / "shared/recado_core/db/migrations/9000_later.sql").write_text("CREATE TABLE later (id int);")
     demo.recado("block", "+55 41 99000-0088")
     before = demo.containers()
     demo.up()

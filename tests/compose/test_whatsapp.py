@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.compose.project import fresh_project
+from tests.fake_whatsapp import FakeWhatsApp
 from tests.support.conversation import LIVE_TEXT, OLD_TEXT, SPOKEN, play_conversation, scan_whatsapp_code
-from tests.wiremock import FakeWhatsApp
 
 pytestmark = pytest.mark.compose
 

@@ -1,7 +1,7 @@
 import pytest
 
-from recado_core.preferences import Preferences
-from recado_core.stored_preferences import pin_preferences
+from recado_core.config.preferences import Preferences
+from recado_core.config.stored_preferences import pin_preferences
 from tests.support.console import Visitor, running_console
 from tests.support.guard import running_guard
 

@@ -4,11 +4,11 @@ import pytest
 from fastapi import FastAPI, Request, Response
 
 from recado_console.alerts import MAX_TIMES, Alerts, post_alert
-from recado_core.database import open_pool
+from recado_core.config.settings import Settings
+from recado_core.config.stored_preferences import choose_preferences, load_preferences
+from recado_core.db.connection import open_pool
 from recado_core.errors import Refusal
 from recado_core.events import Contact
-from recado_core.settings import Settings
-from recado_core.stored_preferences import choose_preferences, load_preferences
 from tests.support.console import serving
 from tests.support.samples import ANA, message
 from tests.support.waiting import wait_for

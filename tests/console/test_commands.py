@@ -20,16 +20,16 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from recado_cli.console import Console, for_terminal
-from recado_cli.invocation import program
 from recado_cli.main import app
 from recado_console.api.bridge import PairingState
 from recado_console.api.connecting import client_setups
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import Settings, load_settings
+from recado_core.config.stored_preferences import pin_preferences
 from recado_core.errors import Refusal
 from recado_core.events import Alias, Contact
-from recado_core.preferences import Preferences
-from recado_core.settings import Settings, load_settings
-from recado_core.stored_preferences import pin_preferences
-from recado_core.tokens import act_as, digest_of
+from recado_core.people.tokens import act_as, digest_of
+from recado_launcher.invocation import program
 from tests.support.console import serving
 from tests.support.conversation import scan_whatsapp_code
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, message, voice_note

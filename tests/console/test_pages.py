@@ -9,9 +9,9 @@ from recado_console.pages import all_pages
 from recado_console.pages.chats import LISTED
 from recado_core import archive
 from recado_core.archive import files
+from recado_core.config.preferences import Preferences
+from recado_core.config.stored_preferences import load_preferences, pin_preferences
 from recado_core.events import ChatInfo, Contact, Quote, Reaction
-from recado_core.preferences import Preferences
-from recado_core.stored_preferences import load_preferences, pin_preferences
 from tests.support.console import Visitor, words_on
 from tests.support.samples import ACCOUNT, ANA, BRUNO, GROUP, attachment, message, voice_note
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recado_core import archive
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke, Unreadable
-from recado_core.stored_preferences import choose_preferences
 from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, GROUP, attachment, message, voice_note
 
 NOW = int(time.time())

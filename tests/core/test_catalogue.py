@@ -8,8 +8,8 @@ import pytest
 from babel.messages import Catalog
 
 from deploy.catalogue import CATALOGUES, extract, read, unfinished, update
-from recado_core.i18n import _, ngettext, speaking
-from recado_core.spelling import spell_number, spell_time
+from recado_core.i18n import _, ngettext, use_locale
+from recado_core.text.formatting import format_number, format_time
 
 # Placeholders, tags, line breaks, commands and arguments, options, settings, and the names of tools.
 KEPT = re.compile(r"\{[^{}]*\}|[{}]|</?\w+>|\n|`recado [^`]*`|`\w+`|`|--[a-z]+|\b[A-Za-z]+(?:_[A-Za-z]+)+\b")
@@ -95,12 +95,12 @@ def test_an_update_finds_every_kind_of_mark_keeps_translations_and_ignores_moved
 
 
 def test_an_empty_or_unknown_message_comes_back_as_it_is():
-    with speaking("pt_BR"):
+    with use_locale("pt_BR"):
         assert [_(""), _("Not in any catalogue"), _("me")] == ["", "Not in any catalogue", "eu"]
 
 
 def test_in_portuguese_only_one_is_singular():
-    with speaking("pt_BR"):
+    with use_locale("pt_BR"):
         counted = [ngettext("{count} message", "{count} messages", count).format(count=count) for count in range(3)]
     assert counted == ["0 mensagens", "1 mensagem", "2 mensagens"]
 
@@ -109,6 +109,6 @@ def test_in_portuguese_only_one_is_singular():
     ("locale", "number", "time"), [("en", "12,345.6", "2026-09-05 14:01"), ("pt_BR", "12.345,6", "05/09/2026 às 14:01")]
 )
 def test_numbers_and_times_are_spelled_as_the_owner_writes_them(locale, number, time):
-    with speaking(locale):
-        assert spell_number(12345.6) == number
-        assert spell_time(datetime(2026, 9, 5, 17, 1, tzinfo=UTC), ZoneInfo("America/Sao_Paulo")) == time
+    with use_locale(locale):
+        assert format_number(12345.6) == number
+        assert format_time(datetime(2026, 9, 5, 17, 1, tzinfo=UTC), ZoneInfo("America/Sao_Paulo")) == time

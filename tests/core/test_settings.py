@@ -1,9 +1,9 @@
 import pytest
 
-from recado_core import schema
+from recado_core.config.settings import Settings, load_settings
+from recado_core.config.stored_preferences import choose_preferences, load_preferences, pin_preferences
+from recado_core.db import schema
 from recado_core.errors import Refusal
-from recado_core.settings import Settings, load_settings
-from recado_core.stored_preferences import choose_preferences, load_preferences, pin_preferences
 from tests.support.samples import ACCOUNT
 
 

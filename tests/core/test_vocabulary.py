@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
-from recado_core.stored_preferences import choose_preferences
 from recado_core.vocabulary import stored
 from recado_core.vocabulary.entries import MAX_BYTES, Entry, decode, parse
 from recado_core.vocabulary.lists import HINT_CHARACTERS, Vocabulary, base_list, built_in_packs

@@ -15,14 +15,14 @@ import httpx2
 import psutil
 import pytest
 
-from recado_core.database import connect, scalar
+from recado_core.db.connection import connect, scalar
+from tests.fake_whatsapp import HistorySync
+from tests.fake_whatsapp.protos import Message
 from tests.support.console import Visitor
 from tests.support.documents import pdf
 from tests.support.media import GARDEN
 from tests.support.probes import redis_of, rest_of
 from tests.support.stack import AGENT_TOKEN, OWNER_TOKEN, running_stack
-from tests.wiremock import HistorySync
-from tests.wiremock.protos import Message
 
 MARKER, SPOKEN = "zebrafish", "yellow flowers"
 ANA, BRUNO = "5541990000001", "5541990000002"

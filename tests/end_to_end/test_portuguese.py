@@ -4,7 +4,7 @@ from io import StringIO
 import pytest
 
 from recado_cli.console import agrees
-from recado_core.i18n import speaking
+from recado_core.i18n import use_locale
 from tests.support.console import Visitor
 from tests.support.stack import OWNER_TOKEN, running_demo
 
@@ -35,5 +35,5 @@ def test_a_brazilian_number_makes_every_door_speak_portuguese():
 @pytest.mark.parametrize(("typed", "is_yes"), [("s", True), (" Sim", True), ("y", True), ("não", False), ("", False)])
 def test_a_commands_question_takes_a_portuguese_yes(monkeypatch, typed, is_yes):
     monkeypatch.setattr("sys.stdin", StringIO(f"{typed}\n"))
-    with speaking("pt_BR"):
+    with use_locale("pt_BR"):
         assert agrees("Enviar?") is is_yes

@@ -12,13 +12,13 @@ import httpx2
 import pytest
 from mcp.types import ElicitResult
 
-from recado_core.database import connect
-from recado_core.stored_preferences import choose_preferences
+from recado_core.config.stored_preferences import choose_preferences
+from recado_core.db.connection import connect
+from tests.fake_whatsapp.protos import Message
 from tests.support.agent import text_of
 from tests.support.console import serving
 from tests.support.endpoint import KEY, Script
 from tests.support.stack import AGENT_TOKEN, running_stack
-from tests.wiremock.protos import Message
 
 ERAS = [("/sse", "legacy"), ("/mcp", "legacy"), ("/mcp", "auto")]
 YES = ElicitResult(action="accept", content={"send": True})

@@ -11,8 +11,8 @@ import httpx2
 import psycopg
 import pytest
 
-from recado_cli.launch.secrets import file_of
-from recado_core.database import connect
+from recado_core.db.connection import connect
+from recado_launcher.secrets import file_of
 from tests.support.stack import TOUR_ENDS, is_running, new_stack
 from tests.support.waiting import wait_for
 

@@ -6,8 +6,8 @@ import warnings
 
 import pytest
 
-from tests.faults import harm
-from tests.faults.ordeal import QUICK_FAULTS, ordeal
+from tests.faults import injection
+from tests.faults.fault_run import QUICK_FAULTS, ordeal
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 MESSAGES, FAULTS = 20_000, 200
@@ -24,7 +24,7 @@ def test_one_fault_of_each_quick_kind_loses_and_repeats_nothing():
 @pytest.mark.faults
 def test_two_hundred_faults_among_twenty_thousand_messages_lose_and_repeat_nothing():
     with (
-        harm.small_disk() as disk,
+        injection.small_disk() as disk,
         ordeal(
             SEED, MESSAGES // FAULTS, voice_share=0.01, longest_calm=1.5, **({"home": disk / "home"} if disk else {})
         ) as run,
@@ -32,7 +32,7 @@ def test_two_hundred_faults_among_twenty_thousand_messages_lose_and_repeat_nothi
         if not disk:
             warnings.warn("The disk was never filled: this user may not mount a small one.", stacklevel=1)
         outages = (stop_postgres_for_minutes, freeze_postgres, None, None)
-        restarts = (harm.kill_launcher, harm.restart, harm.kill_launcher, None)
+        restarts = (injection.kill_launcher, injection.restart, injection.kill_launcher, None)
         for outage, restart in zip(outages, restarts, strict=True):
             run.strike_a_send()
             run.strike(*QUICK_FAULTS)
@@ -52,23 +52,23 @@ def test_two_hundred_faults_among_twenty_thousand_messages_lose_and_repeat_nothi
 
 
 def stop_postgres_for_minutes(run):
-    with run.amid_a_burst("stopped Postgres"), harm.postgres_stopped(run.stack):
+    with run.amid_a_burst("stopped Postgres"), injection.postgres_stopped(run.stack):
         since = time.monotonic()
         run.strike(*_WITHOUT_POSTGRES * 2)
-        harm.last(since, 120)
+        injection.last(since, 120)
 
 
 def freeze_postgres(run):
-    with run.amid_a_burst("frozen Postgres"), harm.postgres_frozen(run.stack):
+    with run.amid_a_burst("frozen Postgres"), injection.postgres_frozen(run.stack):
         since = time.monotonic()
         run.strike(*_WITHOUT_POSTGRES)
-        harm.last(since, 30)
+        injection.last(since, 30)
 
 
 def fill_the_disk(run, disk):
     run.stack.wa.wait_connected()
-    with run.amid_a_burst("full disk"), harm.filled(disk):
+    with run.amid_a_burst("full disk"), injection.filled(disk):
         since = time.monotonic()
         run.traffic.burst(50)
         run.stack.wait_for(lambda: not run.stack.wa.connected, "the gateway to leave the messages with WhatsApp")
-        harm.last(since, 5)
+        injection.last(since, 5)

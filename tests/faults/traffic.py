@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tests.fake_whatsapp.protos import Message
 from tests.support.media import GARDEN
-from tests.wiremock.protos import Message
 
 PEOPLE = [f"55419910000{number:02}" for number in range(40)]
 HEARD = "garden"  # a word of every sound voice note

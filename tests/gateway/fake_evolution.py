@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from tests.fake_whatsapp.phones import new_id
 from tests.support.gateway import stopped_gateway
 from tests.support.samples import OWNER
-from tests.wiremock.phones import new_id
 
 KEY, INSTANCE = "evolution-key-for-tests", "recado"
 SPELLINGS = {

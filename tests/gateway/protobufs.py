@@ -6,10 +6,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from recado_gateway.convert import Converter
 from recado_gateway.protos import e2e, history, library, web
-from recado_gateway.spool import Entry
-from recado_gateway.spooled import library_jid
+from recado_gateway.spool.lanes import Entry
+from recado_gateway.spool.synthetic_events import library_jid
+from tests.fake_whatsapp.crypto import hkdf
 from tests.support.samples import ACCOUNT, ANA, OWNER
-from tests.wiremock.crypto import hkdf
 
 NOW = 1_790_000_000
 KEYS = {"mediaKey": b"k" * 32, "fileSHA256": b"s" * 32, "fileEncSHA256": b"e" * 32, "directPath": "/v/a.enc?oh=1"}

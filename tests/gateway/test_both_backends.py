@@ -3,6 +3,7 @@
 import pytest
 
 from recado_gateway.protos import e2e
+from tests.fake_whatsapp.phones import new_id
 from tests.gateway.archive import ingesting, stored
 from tests.gateway.fake_evolution import gateway_on_evolution, record, spell
 from tests.gateway.protobufs import KEYS, as_message, blob, edit, row
@@ -10,7 +11,6 @@ from tests.support.gateway import running_gateway
 from tests.support.samples import ANA, ANA_LID
 from tests.support.servers import running_redis
 from tests.support.waiting import wait_for
-from tests.wiremock.phones import new_id
 
 DIGITS = ANA.partition("@")[0]
 

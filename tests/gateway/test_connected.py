@@ -5,13 +5,13 @@ import time
 
 import pytest
 
+from tests.fake_whatsapp import Jid, node
 from tests.gateway.archive import ANA, BRUNO, bytes_in, ingesting, reported, stored
 from tests.gateway.protobufs import as_message, blob, row, sealed_edit
 from tests.support.gateway import COMMAND, running_gateway
 from tests.support.samples import OWNER
 from tests.support.servers import running_redis
 from tests.support.waiting import wait_for
-from tests.wiremock import Jid, node
 
 
 @pytest.fixture(scope="module")

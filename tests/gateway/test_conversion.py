@@ -5,7 +5,7 @@ import pytest
 from recado_core.events import Alias, ChatInfo, Contact, Edit, HistoryProgress, Reaction, Revoke
 from recado_gateway.message_secrets import StoredSecrets
 from recado_gateway.protos import history, library
-from recado_gateway.spooled import library_jid
+from recado_gateway.spool.synthetic_events import library_jid
 from tests.gateway.protobufs import NOW, convert, edit, from_history, live, of_type, only, row, sealed_edit
 from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, GROUP, OWNER, OWNER_LID
 

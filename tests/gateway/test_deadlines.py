@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from recado_gateway.backend import Inbox
-from recado_gateway.linked import attempt
-from recado_gateway.linked.attempt import INTERRUPTED, UNSCANNED, Attempt
-from recado_gateway.linked.endings import OUT_OF_REACH
+from recado_gateway.backends.base import Inbox
+from recado_gateway.backends.neonize import attempt
+from recado_gateway.backends.neonize.attempt import INTERRUPTED, UNSCANNED, Attempt
+from recado_gateway.backends.neonize.disconnects import OUT_OF_REACH
 
 
 @pytest.fixture

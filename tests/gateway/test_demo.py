@@ -8,15 +8,15 @@ from importlib.resources import files
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from recado_core.settings import Settings
-from recado_gateway.backend import Inbox
-from recado_gateway.demo import story
-from recado_gateway.demo.backend import DemoBackend
+from recado_core.config.settings import Settings
+from recado_gateway.backends.base import Inbox
+from recado_gateway.backends.demo import story
+from recado_gateway.backends.demo.backend import DemoBackend
 from recado_gateway.protos import library
+from tests.fake_whatsapp.crypto import hkdf
 from tests.gateway.archive import reported, stored, texts
 from tests.support.gateway import running_gateway
 from tests.support.waiting import wait_for
-from tests.wiremock.crypto import hkdf
 
 MESSAGES = sum(map(len, story.HISTORY.values())) + 1
 
@@ -44,7 +44,7 @@ def test_the_demo_plays_once_and_its_pretend_contacts_answer(tmp_path, redis_url
         assert hashlib.sha256(blob).digest() == note.enc_sha256
         padded = Cipher(algorithms.AES(keys[16:48]), modes.CBC(keys[:16])).decryptor().update(blob[:-10])
         heard.add(padded[: -padded[-1]])
-    clips = (files("recado_gateway.demo") / "audio").iterdir()
+    clips = (files("recado_gateway.backends.demo") / "audio").iterdir()
     assert heard == {clip.read_bytes() for clip in clips if clip.name.endswith(".ogg")}
 
 

@@ -6,17 +6,17 @@ import time
 
 import pytest
 
+from recado_core.api.gateway import Outgoing
+from recado_core.config.settings import Settings
 from recado_core.events import Account
-from recado_core.gateway_api import Outgoing
-from recado_core.settings import Settings
-from recado_gateway.backend import Inbox
+from recado_gateway.backends.base import Inbox
+from recado_gateway.backends.evolution.baileys import fill
+from recado_gateway.backends.evolution.client import Client
+from recado_gateway.backends.evolution.intake import Intake
+from recado_gateway.backends.evolution.ledger import Ledger
+from recado_gateway.backends.evolution.link import Link
+from recado_gateway.backends.evolution.webhook import MAX_BODY_BYTES
 from recado_gateway.convert import Converter
-from recado_gateway.evolution.baileys import fill
-from recado_gateway.evolution.client import Client
-from recado_gateway.evolution.intake import Intake
-from recado_gateway.evolution.ledger import Ledger
-from recado_gateway.evolution.link import Link
-from recado_gateway.evolution.webhook import MAX_BODY_BYTES
 from recado_gateway.protos import e2e
 from tests.gateway.archive import bytes_in, reported, stored, texts
 from tests.gateway.fake_evolution import KEY, SPELLINGS, gateway_on_evolution, record, running_evolution, spell

@@ -5,10 +5,10 @@ import time
 import pytest
 
 from recado_core.events import Account
-from recado_gateway.backend import Inbox
+from recado_gateway.backends.base import Inbox
+from recado_gateway.backends.evolution.intake import Intake
+from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.convert import Converter
-from recado_gateway.evolution.intake import Intake
-from recado_gateway.evolution.ledger import Ledger
 from tests.gateway.fake_evolution import record
 from tests.gateway.protobufs import SecretsInMemory
 from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, OWNER

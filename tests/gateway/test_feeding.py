@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 import redis
 
+from recado_core.api.stream import BATCH_EVENTS, batches_key
 from recado_core.events import Account
-from recado_core.stream import PARCEL_EVENTS, parcels_key
-from recado_gateway import feeder
-from recado_gateway.backend import Inbox
+from recado_gateway.backends.base import Inbox
 from recado_gateway.convert import Converter
+from recado_gateway.spool import feeder
 from recado_ingest.main import take_what_is_waiting
 from tests.gateway.archive import texts
 from tests.gateway.protobufs import NOW, SecretsInMemory, blob, live_event, row
@@ -81,19 +81,19 @@ def test_what_postgres_has_leaves_the_disk_and_the_spool_does_not_grow(line, db)
 
 
 def test_redis_holds_only_a_window_while_ingest_is_away_and_live_messages_pass_history(line, db):
-    line.hear_history(f"old {n}" for n in range(PARCEL_EVENTS * (feeder.WINDOW + 2)))
+    line.hear_history(f"old {n}" for n in range(BATCH_EVENTS * (feeder.WINDOW + 2)))
     line.hear("new")
     for _ in range(5):
         line.feed()
-    assert line.streams.xlen(parcels_key("history")) == feeder.WINDOW
+    assert line.streams.xlen(batches_key("history")) == feeder.WINDOW
     line.ingest()
-    assert "new" in texts(db) and len(texts(db)) <= PARCEL_EVENTS + 1
+    assert "new" in texts(db) and len(texts(db)) <= BATCH_EVENTS + 1
     assert line.inbox.lanes["history"].last_number() == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_nothing_is_lost_or_doubled_by_wipes_lost_parcels_and_restarts(line, db, monkeypatch, seed):
-    monkeypatch.setattr(feeder, "PARCEL_EVENTS", 3)
+    monkeypatch.setattr(feeder, "BATCH_EVENTS", 3)
     chance, heard = random.Random(seed), []
 
     def hear():
@@ -106,7 +106,7 @@ def test_nothing_is_lost_or_doubled_by_wipes_lost_parcels_and_restarts(line, db,
         line.hear_history(batch)
 
     def lose_a_parcel():
-        key = parcels_key(chance.choice(["live", "history"]))
+        key = batches_key(chance.choice(["live", "history"]))
         if entries := line.streams.xrange(key):
             line.streams.xdel(key, chance.choice(entries)[0])
 
@@ -161,5 +161,5 @@ def test_another_accounts_messages_wait_for_the_owner_even_across_a_restart(line
 
 
 def test_the_gateways_main_process_never_loads_the_go_runtime():
-    modules = "recado_gateway.service, recado_gateway.linked.backend, recado_gateway.demo.backend"
+    modules = "recado_gateway.service, recado_gateway.backends.neonize.backend, recado_gateway.backends.demo.backend"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'neonize' not in sys.modules"], check=True)

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from recado_core.api.stream import EventBatch
 from recado_core.events import EVENT
-from recado_core.stream import Parcel
 from recado_gateway.convert.content import READERS
 from recado_gateway.protos import e2e, library, web
 from tests.gateway.protobufs import (
@@ -116,7 +116,7 @@ def fill(proto, chance, fields=None, depth=0):
 
 def assert_storable(events):
     assert not of_type(events, "unreadable")
-    assert [EVENT.validate_json(line).type for line in Parcel.pack(events).splitlines()] == [e.type for e in events]
+    assert [EVENT.validate_json(line).type for line in EventBatch.pack(events).splitlines()] == [e.type for e in events]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,8 +7,8 @@ import pytest
 import redis
 import zxingcpp
 
-from recado_core.qr import terminal_qr
-from recado_core.stream import account_key
+from recado_core.api.stream import account_key
+from recado_core.render.qr import terminal_qr
 from recado_gateway.protos import companion
 from tests.gateway.archive import ANA, bytes_in, reported, stored, texts
 from tests.gateway.protobufs import blob, row

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from recado_gateway.linked.chores import PULSE_EVERY
-from recado_gateway.linked.endings import ending_of
+from recado_gateway.backends.neonize.disconnects import disconnect_reason
+from recado_gateway.backends.neonize.periodic_sync import PULSE_EVERY
 from recado_gateway.protos import library
 from tests.gateway.archive import ANA, reported, stored, texts
 from tests.support.gateway import stopped_gateway
@@ -138,8 +138,8 @@ def test_a_ban_with_a_code_that_the_library_does_not_know_is_still_a_restriction
 
 def test_an_unexplained_refusal_is_tried_again_only_slowly():
     failure = library.ConnectFailure(Reason="GENERIC").SerializePartialToString()
-    assert ending_of("ConnectFailure", failure).was_refused
-    assert ending_of("ended", "proto: required field neonize.ConnectFailure.Reason not set").was_refused
+    assert disconnect_reason("ConnectFailure", failure).was_refused
+    assert disconnect_reason("ended", "proto: required field neonize.ConnectFailure.Reason not set").was_refused
 
 
 def test_a_pulse_comes_twice_a_day_ends_unavailable_even_on_a_stop_and_is_not_repeated(gateway):

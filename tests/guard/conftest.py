@@ -7,7 +7,7 @@ import pytest
 
 from recado_core.errors import Refusal
 from recado_core.events import Contact
-from recado_core.tokens import set_main_token
+from recado_core.people.tokens import set_main_token
 from tests.support.guard import running_guard
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, BRUNO_LID
 from tests.support.servers import AGENT_TOKEN

@@ -2,10 +2,10 @@ import httpx2
 import psycopg
 import pytest
 
+from recado_core.api.gateway import Found, PairRequest
+from recado_core.archive.sending_records import waiting_since
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Found, PairRequest
-from recado_core.sending_records import waiting_since
-from recado_core.tokens import act_as, digest_of
+from recado_core.people.tokens import act_as, digest_of
 from recado_guard import sender
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA
 from tests.support.servers import AGENT_TOKEN

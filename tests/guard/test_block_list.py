@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recado_core.block_list import MAX_LINES, read_list
 from recado_core.errors import Refusal
+from recado_core.people.do_not_contact import MAX_LINES, read_list
 from tests.support.samples import ANA, BRUNO
 
 

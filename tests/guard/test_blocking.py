@@ -1,13 +1,13 @@
 import pytest
 
-from recado_core.block_list import add_entries, read_list
+from recado_core.api.gateway import Found
+from recado_core.api.guard import BlockRequest
+from recado_core.archive.sending_records import expire_sending, forget_sending, void_previews
+from recado_core.config.preferences import Preferences
 from recado_core.errors import Refusal
 from recado_core.events import ChatInfo, Revoke
-from recado_core.gateway_api import Found
-from recado_core.guard_api import BlockRequest
-from recado_core.preferences import Preferences
-from recado_core.sending_records import expire_sending, forget_sending, void_previews
-from recado_core.tokens import act_as, digest_of
+from recado_core.people.do_not_contact import add_entries, read_list
+from recado_core.people.tokens import act_as, digest_of
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA
 from tests.support.servers import AGENT_TOKEN
 

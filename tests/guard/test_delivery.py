@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
+from recado_core.api.gateway import Outcome
 from recado_core.errors import Refusal
 from recado_core.events import Alias
-from recado_core.gateway_api import Outcome
 from recado_guard.delivery import typing_seconds
 from tests.support.guard import stopped_guard
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, CARLA

@@ -1,11 +1,11 @@
 import pytest
 
+from recado_core.api.gateway import Found, Quoted
 from recado_core.errors import Refusal
 from recado_core.events import ChatInfo, Contact, Edit, Reaction, Revoke
-from recado_core.gateway_api import Found, Quoted
 from recado_guard import previews
+from recado_guard.invisible_chars import visible
 from recado_guard.opt_outs import asks_for_no_contact
-from recado_guard.visible import visible
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA, GROUP, OWNER, OWNER_LID, attachment
 
 OLD_ANA = "554190000001@s.whatsapp.net"

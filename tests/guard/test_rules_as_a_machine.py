@@ -7,9 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
+from recado_core.api.gateway import Outcome
+from recado_core.api.guard import Preview
 from recado_core.errors import Refusal
-from recado_core.gateway_api import Outcome
-from recado_core.guard_api import Preview
 from recado_guard.delivery import typing_seconds
 from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, CARLA
 

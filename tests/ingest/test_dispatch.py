@@ -4,10 +4,10 @@ import json
 import pytest
 import redis
 
-from recado_core import jobs
-from recado_core.broker import list_key
-from recado_core.jobs import SLOTS, Priority
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_core.jobs import queue as jobs
+from recado_core.jobs.broker import list_key
+from recado_core.jobs.queue import SLOTS, Priority
 from recado_ingest import dispatch
 from tests.support.waiting import wait_for
 from tests.support.workers import dispatching

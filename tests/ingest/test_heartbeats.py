@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from recado_core.health import load_health
-from recado_core.stream import Heartbeat
+from recado_core.api.heartbeat import Heartbeat
+from recado_core.status.bridge import load_health
 from recado_ingest.heartbeats import note_alive, take_heartbeat
 
 START = 1_790_000_000

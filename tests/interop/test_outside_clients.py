@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from recado_core.database import open_pool
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_core.db.connection import open_pool
 from recado_mcp.app import create_app
 from tests.support.console import serving
-from tests.support.door import running_door
+from tests.support.mcp_service import running_door
 from tests.support.project import CHECKOUT
 from tests.support.reading import CONTACTS, transcribe
 from tests.support.samples import voice_note

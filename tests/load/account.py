@@ -2,8 +2,8 @@
 
 import itertools
 
-from recado_core.database import scalar
-from tests.wiremock import HistorySync
+from recado_core.db.connection import scalar
+from tests.fake_whatsapp import HistorySync
 
 BLOB_MESSAGES = 5000
 PEOPLE = [f"55419910{number:05}" for number in range(200)]

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from recado_core.database import connect, scalar
+from recado_core.db.connection import connect, scalar
 from tests.load.account import BLOB_MESSAGES, PEOPLE, blob, stored, words
 from tests.support.media import GARDEN
 from tests.support.probes import rest_of

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from PIL import Image
 
-from recado_core.database import connect, scalar
+from recado_core.db.connection import connect, scalar
 from tests.support.console import Visitor
 from tests.support.documents import encoded
 from tests.support.probes import rest_of

@@ -4,7 +4,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from recado_core.database import connect, scalar
+from recado_core.db.connection import connect, scalar
 from tests.load.account import BLOB_MESSAGES, PEOPLE, blob, stored, words
 from tests.support.media import GARDEN
 from tests.support.probes import redis_of, rest_of

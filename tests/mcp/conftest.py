@@ -2,9 +2,9 @@
 
 import pytest
 
-from recado_core.stored_preferences import choose_preferences
-from recado_core.tokens import set_main_token
-from tests.support.door import running_door
+from recado_core.config.stored_preferences import choose_preferences
+from recado_core.people.tokens import set_main_token
+from tests.support.mcp_service import running_door
 from tests.support.reading import CONTACTS
 from tests.support.servers import AGENT_TOKEN
 

@@ -1,5 +1,5 @@
-from recado_core import block_list
 from recado_core.events import Reaction, Revoke
+from recado_core.people import do_not_contact
 from tests.support.reading import days_ago, pages, said
 from tests.support.samples import ANA, BRUNO, CARLA, GROUP, OWNER, message
 
@@ -41,7 +41,7 @@ def test_groups_programs_old_chats_blocked_people_and_oneself_are_left_out(door,
         message(BRUNO, "", kind="call", detail={"outcome": "answered"}),
         message(CARLA),
     )
-    block_list.add_entries(db.admin, [block_list.read_entry("41 9000-0003", "BR")])
+    do_not_contact.add_entries(db.admin, [do_not_contact.read_entry("41 9000-0003", "BR")])
     assert listed(door) == listed(door, "gone_quiet") == []
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recado_core.events import Revoke
-from recado_core.media import scaled_image_path
+from recado_core.storage.paths import scaled_image_path
 from recado_mcp import definition
 from tests.support.reading import cursor_in, days_ago, said, transcribe
 from tests.support.samples import ANA, attachment, message, voice_note

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recado_core.events import Contact, Edit, Quote, Reaction, Revoke
-from recado_core.quoting import enclosed, inert, plain_name
+from recado_core.text.escaping import escape_quoted, escape_text, plain_name
 from tests.support.reading import at, days_ago, notes, said, transcribe
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA, GROUP, OWNER, attachment, message, voice_note
 
@@ -150,7 +150,7 @@ def test_a_text_cannot_pass_for_a_transcript_or_an_edit(door, db):
 
 @given(st.text(st.sampled_from('[]":#~\n\r\x85\u2028\u202e\U000e0041\x1b a') | st.characters()))
 def test_quoted_text_is_one_visible_line_with_no_bare_bracket(text):
-    for quoted in (inert(text), enclosed(text), plain_name(text)):
+    for quoted in (escape_text(text), escape_quoted(text), plain_name(text)):
         assert len(quoted.splitlines()) <= 1 and not re.search(r"(?<!\\)\[|[\x1b\u202e\U000e0041]", quoted)
-    assert not re.search(r'"|(?<!\\)\]', enclosed(text)[1:-1])
+    assert not re.search(r'"|(?<!\\)\]', escape_quoted(text)[1:-1])
     assert not set(plain_name(text)) & set(":#~")

@@ -1,7 +1,9 @@
 import pytest
 
-from recado_core import chats, lines, search, timeline, tokens
 from recado_core.events import ChatInfo, Contact
+from recado_core.people import lookup, tokens
+from recado_core.render import lines
+from recado_core.search import engine, timeline
 from tests.support.reading import said
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA, GROUP, OWNER, message
 from tests.support.servers import AGENT_TOKEN
@@ -74,6 +76,6 @@ def test_the_same_functions_read_under_every_role(db, role):
     db.store(message(text="as calhas"))
     with db.connect(role) as connection:
         tokens.act_as(connection, tokens.digest_of(AGENT_TOKEN))
-        selection = timeline.Selection([chats.find_chat(connection, "ana", "BR").id])
-        (place,) = search.search(connection, "calha", selection, 5).places
+        selection = timeline.MessageFilter([lookup.find_chat(connection, "ana", "BR").id])
+        (place,) = engine.search(connection, "calha", selection, 5).places
         assert [line.text for line in lines.load_lines(connection, [place.id])] == ["as calhas"]

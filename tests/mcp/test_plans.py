@@ -2,12 +2,12 @@
 
 from contextlib import contextmanager, nullcontext
 
-from recado_core.database import open_pool, scalar
-from recado_core.settings import Settings
-from recado_core.tokens import digest_of
-from recado_mcp.admission import Caller
+from recado_core.config.settings import Settings
+from recado_core.db.connection import open_pool, scalar
+from recado_core.people.tokens import digest_of
+from recado_mcp.auth import Caller
 from recado_mcp.definition import Call
-from recado_mcp.situation import Archive
+from recado_mcp.request_state import Archive
 from recado_mcp.toolsets import toolset_named
 from tests.support.servers import AGENT_TOKEN
 

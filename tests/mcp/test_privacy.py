@@ -3,9 +3,9 @@ import re
 import psycopg
 import pytest
 
-from recado_core import tokens
-from recado_core.database import scalar
+from recado_core.db.connection import scalar
 from recado_core.events import Contact, Quote, Reaction, Unreadable
+from recado_core.people import tokens
 from tests.support.reading import days_ago, hide, said, transcribe
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA, GROUP, message, voice_note
 from tests.support.servers import AGENT_TOKEN

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from recado_mcp.toolsets import toolset_named
-from tests.support.door import running_door
+from tests.support.mcp_service import running_door
 from tests.support.reading import at, days_ago, transcribe
 from tests.support.samples import BRUNO, message, voice_note
 

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from recado_cli.invocation import program
-from tests.support.door import relayed_agent, running_door
+from recado_launcher.invocation import program
+from tests.support.mcp_service import relayed_agent, running_door
 from tests.support.reading import said
 from tests.support.samples import message
 from tests.support.servers import AGENT_TOKEN

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recado_core import search
-from recado_core.chats import find_chat
-from recado_core.database import scalar
+from recado_core.db.connection import scalar
 from recado_core.events import MAX_TEXT, Contact, Edit, Revoke
-from recado_core.timeline import Selection
+from recado_core.people.lookup import find_chat
+from recado_core.search import engine
+from recado_core.search.timeline import MessageFilter
 from tests.support.reading import at, notes, numbers, pages, said, transcribe
 from tests.support.samples import ANA, BRUNO, CARLA, GROUP, message, voice_note
 
@@ -129,8 +129,8 @@ def test_the_longest_text_is_stored_and_found(door, db, alphabet):
 
 
 def test_walking_and_looking_up_give_what_a_plain_scan_gives(db, monkeypatch):
-    monkeypatch.setattr(search, "_FIRST_WALK", 8)
-    monkeypatch.setattr(search, "_SECOND_WALK", 20)
+    monkeypatch.setattr(engine, "_FIRST_WALK", 8)
+    monkeypatch.setattr(engine, "_SECOND_WALK", 20)
     rng, words = random.Random(1), ["aa", "bb", "cc", "dd"]
     texts = (
         " ".join(word for word, share in zip(words, (0.8, 0.4, 0.1, 0.02), strict=True) if rng.random() < share)
@@ -143,7 +143,7 @@ def test_walking_and_looking_up_give_what_a_plain_scan_gives(db, monkeypatch):
     scopes = (None, [], [ana.id], [group.id], [ana.id, bruno.id], [bruno.id, group.id], [ana.id, group.id])
     for query, sender, scope in itertools.product((*words, "aa cc", "bb dd"), (None, ana), scopes):
         places = []
-        while page := search.search(db.admin, query, Selection(scope, sender), 17, *places[-1:]).places:
+        while page := engine.search(db.admin, query, MessageFilter(scope, sender), 17, *places[-1:]).places:
             places += page
         assert [place.id for place in places] == [
             row.id
@@ -171,9 +171,9 @@ def test_any_text_can_be_stored_and_is_found_by_itself(door, db):
     assert "500 characters" in door.refusal("search_messages", query="a" * 501)
 
 
-def test_ingest_can_file_new_terms_and_they_stay_found(door, db):
+def test_ingest_can_flush_gin_pending_list_and_they_stay_found(door, db):
     db.store(message(text="calhas", at=1), *(message() for _ in range(400)))
     with db.connect("ingest") as ingest:
-        scalar(ingest, "SELECT file_new_terms()")
-        assert scalar(ingest, "SELECT file_new_terms()") == 0
+        scalar(ingest, "SELECT flush_gin_pending_list()")
+        assert scalar(ingest, "SELECT flush_gin_pending_list()") == 0
     assert numbers(door.text("search_messages", query="calha")) == [1]

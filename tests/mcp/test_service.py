@@ -4,13 +4,13 @@ import httpx2
 import pytest
 from mcp.types import ElicitResult
 
-from recado_cli.invocation import program
-from recado_cli.reach import answers
-from recado_core import database
+from recado_core.db import connection
+from recado_launcher.invocation import program
+from recado_launcher.probe import answers
 from recado_mcp import app, definition
 from recado_mcp.definition import Answer, Arguments, Call, Toolset, tool
 from tests.support.agent import connected_agent
-from tests.support.door import running_door
+from tests.support.mcp_service import running_door
 from tests.support.reading import said, transcribe
 from tests.support.samples import ANA, message, voice_note
 from tests.support.servers import AGENT_TOKEN, PASSWORD
@@ -123,10 +123,10 @@ def test_only_our_own_host_names_are_served(door, db):
 
 
 def test_a_session_is_told_while_postgres_is_away_and_goes_on_afterwards(cluster, monkeypatch):
-    monkeypatch.setattr(database, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
     with (
         cluster.database() as db,
-        database.connect(cluster.postgres.url("postgres", PASSWORD, "postgres")) as admin,
+        connection.connect(cluster.postgres.url("postgres", PASSWORD, "postgres")) as admin,
         running_door(db) as door,
         door.client("sse") as agent,
     ):

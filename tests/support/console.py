@@ -12,9 +12,9 @@ import httpx2
 from typer.testing import CliRunner
 
 from recado_console.app import create_app
-from recado_core.i18n import speaking
-from recado_core.settings import Settings
-from recado_core.web import server_for
+from recado_core.config.settings import Settings
+from recado_core.http.server import server_for
+from recado_core.i18n import use_locale
 from tests.support.servers import AGENT_TOKEN
 from tests.support.waiting import wait_for
 
@@ -71,7 +71,7 @@ class RunningConsole:
 
     def run(self, commands, *arguments, **options):
         """A `typer.Typer`'s command, in this process. A refusal is the result's `exception`."""
-        with speaking("en"):  # which undoes the language that the command takes up
+        with use_locale("en"):  # which undoes the language that the command takes up
             return CliRunner().invoke(commands, list(map(str, arguments)), env=self.environment, **options)
 
 

@@ -6,8 +6,8 @@ import time
 import zxingcpp
 from PIL import Image, ImageOps
 
+from tests.fake_whatsapp import HistorySync
 from tests.support.project import CHECKOUT
-from tests.wiremock import HistorySync
 
 ANA = "5541990000001"
 OLD_TEXT, LIVE_TEXT = "o contrato venceu em março", "chego às três com as chaves"

@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from tests.fake_whatsapp import FakeWhatsApp
 from tests.support.waiting import wait_for
-from tests.wiremock import FakeWhatsApp
 
 COMMAND = [sys.executable, "-c", "from recado_gateway.main import main; main()"]
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
+from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
+from recado_core.api.guard import AgentGuard, Draft, OwnerGuard, SendRequest
+from recado_core.config.settings import Settings
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
 from recado_core.events import Alias
-from recado_core.gateway_api import Found, Head, Outcome, Outgoing, Pairing, PairRequest, Recipient
-from recado_core.guard_api import AgentGuard, Draft, OwnerGuard, SendRequest
+from recado_core.http.server import answer_refusals
 from recado_core.identifiers import is_phone
-from recado_core.settings import Settings
-from recado_core.stored_preferences import choose_preferences
-from recado_core.tokens import digest_of
-from recado_core.web import answer_refusals
+from recado_core.people.tokens import digest_of
+from recado_guard.context import Clock
 from recado_guard.main import guarding
-from recado_guard.visit import Clock
 from tests.support.console import serving
 from tests.support.samples import message
 from tests.support.servers import AGENT_TOKEN
@@ -50,7 +50,7 @@ class StandInGateway:
         self.reset()
 
     def reset(self):
-        self.head = Head(spool="spool", mark=0, state="connected", catching_up=False)
+        self.head = SpoolPosition(spool="spool", mark=0, state="connected", catching_up=False)
         self.sent, self.typing, self.looked_up, self.outcomes = [], [], [], []
         self.accounts = {}  # dialled address: Found. Any other number is on WhatsApp as itself.
         self.on_typing = self.on_send = lambda: None
@@ -60,7 +60,7 @@ class StandInGateway:
         answer_refusals(app)
 
         @app.get("/head")
-        async def head() -> Head:
+        async def head() -> SpoolPosition:
             return self.head
 
         @app.post("/look-up")

@@ -1,7 +1,7 @@
 """Running jobs in the test's own process, as a worker would, with no Celery between."""
 
-from recado_core.database import open_pool, scalar
-from recado_worker.running import Runner
+from recado_core.db.connection import open_pool, scalar
+from recado_worker.runtime.runner import Runner
 
 _NEXT = """SELECT id FROM job WHERE kind = ANY (%s) AND holder IS NULL AND finished_at IS NULL
            AND next_attempt_at <= now() ORDER BY priority, next_attempt_at, id LIMIT 1"""

@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from recado_core.events import Attachment
-from recado_worker.speech.audio import RATE, read_stretch
+from recado_speech.audio import RATE, read_stretch
 from tests.support.samples import ANA, message
 
 AUDIO = Path(__file__).parents[1] / "audio"

@@ -3,7 +3,7 @@
 import httpx2
 import redis
 
-from recado_cli.launch.secrets import file_of
+from recado_launcher.secrets import file_of
 from tests.support.stack import AGENT_TOKEN
 
 

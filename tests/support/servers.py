@@ -10,9 +10,11 @@ from pathlib import Path
 import psycopg
 import redis
 
-from recado_cli.databases import Postgres, redis_command
-from recado_core import archive, schema, tokens
-from recado_core.database import connect, scalar
+from recado_core import archive
+from recado_core.db import schema
+from recado_core.db.connection import connect, scalar
+from recado_core.people import tokens
+from recado_launcher.embedded_servers import Postgres, redis_command
 from tests.support.waiting import wait_for
 
 PASSWORD = "for-tests"

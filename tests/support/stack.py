@@ -13,20 +13,20 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from recado_cli.invocation import program
-from recado_cli.launch.secrets import file_of
-from recado_cli.reach import answers
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_launcher.invocation import program
+from recado_launcher.probe import answers
+from recado_launcher.secrets import file_of
+from tests.fake_whatsapp import FakeWhatsApp
 from tests.support.agent import connected_agent
 from tests.support.waiting import wait_for
-from tests.wiremock import FakeWhatsApp
 
 MODEL = "openai/whisper-tiny"
 AGENT_TOKEN, OWNER_TOKEN = "agent-token-of-the-stack", "owner-token-of-the-stack"
 TOUR_ENDS = "Ctrl-C stops the demo"
 _FETCH_MODEL = f"""
-from recado_core.settings import Settings
-from recado_worker.speech import open_engine
+from recado_core.config.settings import Settings
+from recado_speech import open_engine
 open_engine(Settings(model={MODEL!r})).prepare()
 """
 _SERVERS = {"postgres": "postgres", "valkey": "valkey-server"}

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
 from recado_ingest.dispatch import dispatch
 from tests.support.stack import MODEL, OWNER_TOKEN, fetch_model, free_ports
 from tests.support.waiting import wait_for

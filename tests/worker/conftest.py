@@ -2,15 +2,15 @@ from ctypes import c_int
 
 import pytest
 
-from recado_core.database import open_pool
-from recado_core.settings import Settings
-from recado_worker import general
-from recado_worker.speech import open_engine
-from recado_worker.transcribing import status
-from recado_worker.transcribing.transcriber import Transcriber
+from recado_core.config.settings import Settings
+from recado_core.db.connection import open_pool
+from recado_speech import open_engine
+from recado_worker import service
+from recado_worker.transcription import status
+from recado_worker.transcription.transcriber import Transcriber
+from tests.fake_whatsapp import FakeWhatsApp
 from tests.support.jobs import run_due_jobs
 from tests.support.stack import MODEL
-from tests.wiremock import FakeWhatsApp
 
 
 class Pipeline:
@@ -18,7 +18,7 @@ class Pipeline:
 
     def __init__(self, db, settings, pool, whisper):
         self.db, self.settings, self._pool = db, settings, pool
-        self.handlers = general.own_handlers(settings)
+        self.handlers = service.own_handlers(settings)
         self.open_loads = c_int(0)
         self.start_transcriber(lambda _: whisper)
 

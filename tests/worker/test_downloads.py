@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recado_core.events import Revoke
-from recado_core.media import file_path
-from recado_worker.fetching import cdn
-from recado_worker.fetching.decryption import decrypt
-from recado_worker.job import Suspect
-from recado_worker.running import LONGEST_WAIT_SECONDS, MAX_STRIKES
+from recado_core.storage.paths import file_path
+from recado_worker.media.download import cdn
+from recado_worker.media.download.decryption import decrypt
+from recado_worker.runtime.job import WorkerCrashError
+from recado_worker.runtime.runner import LONGEST_WAIT_SECONDS, MAX_STRIKES
+from tests.fake_whatsapp.media import Cdn
 from tests.support.media import GARDEN, TRAIN, hosted, sha256
 from tests.support.samples import ANA, BRUNO, GROUP, OWNER
-from tests.wiremock.media import Cdn
 
 
 def test_two_notes_of_one_second_each_get_their_own_file_and_transcript(db, wa, pipeline):
@@ -232,5 +232,5 @@ def test_decryption_is_the_same_in_chunks_of_any_size_and_notices_any_changed_by
 
     assert decrypted() == plain
     blob[place % len(blob)] ^= 1
-    with pytest.raises(Suspect):
+    with pytest.raises(WorkerCrashError):
         decrypted()

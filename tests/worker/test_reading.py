@@ -5,8 +5,8 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from recado_core.media import scaled_image_path
-from recado_worker.reading import confined, images
+from recado_core.storage.paths import scaled_image_path
+from recado_worker.media.extraction import images, sandbox
 from tests.support.documents import encoded, pdf, word_document
 from tests.support.media import GARDEN, hosted, sha256
 
@@ -75,7 +75,7 @@ def test_a_document_gives_its_text_whatever_it_is_called(pipeline, read, make, t
 
 def test_a_very_long_document_is_cut_and_says_so(read):
     media = read(b"palavra " * 100_000)
-    assert media.is_cut and len(media.text) == pytest.approx(confined.MAX_CHARACTERS, abs=1)
+    assert media.is_cut and len(media.text) == pytest.approx(sandbox.MAX_CHARACTERS, abs=1)
 
 
 def test_audio_sent_as_a_document_is_transcribed(read):

@@ -5,9 +5,9 @@ import psutil
 import pytest
 import redis
 
-from recado_core import jobs
-from recado_core.media import speech_status
-from recado_worker.transcribing.service import NICENESS
+from recado_core.jobs import queue
+from recado_core.status.speech import speech_status
+from recado_worker.transcription.service import NICENESS
 from tests.support.media import GARDEN, hosted, recording, samples_of, silence
 from tests.support.stack import OWNER_TOKEN, is_running
 from tests.support.workers import running_workers
@@ -75,11 +75,11 @@ def test_a_note_whose_child_is_killed_is_taken_up_by_the_next(workers, wa):
 
 def test_an_owners_job_that_always_crashes_is_given_up_with_a_sentence_and_holds_up_no_note(workers, wa):
     db = workers.db
-    job_id = jobs.submit(db.admin, "no such kind", {"chat": "a secret name"})
+    job_id = queue.submit(db.admin, "no such kind", {"chat": "a secret name"})
     workers.wait_for_transcript(arrive(workers, wa))
     workers.wait_for(lambda: db.value("SELECT attempts FROM job WHERE id = %s", [job_id]), "a crash")
     db.admin.execute("UPDATE job SET strikes = 100, next_attempt_at = now() WHERE id = %s", [job_id])
-    assert "given up" in workers.wait_for(lambda: jobs.owner_job(db.admin, job_id).refusal, "its end")
+    assert "given up" in workers.wait_for(lambda: queue.owner_job(db.admin, job_id).refusal, "its end")
     assert db.value("SELECT arguments FROM job WHERE id = %s", [job_id]) == {} and "secret" not in workers.log()
 
 

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Contact, Revoke
-from recado_core.jobs import Priority
-from recado_core.media import file_path, speech_status
-from recado_core.stored_preferences import choose_preferences
+from recado_core.jobs.queue import Priority
+from recado_core.status.speech import speech_status
+from recado_core.storage.paths import file_path
 from recado_core.vocabulary import stored
-from recado_worker.running import MAX_STRIKES
-from recado_worker.transcribing.transcriber import DEATHS_BEFORE_PAUSE, SHORTEST_PAUSE_SECONDS
+from recado_worker.runtime.runner import MAX_STRIKES
+from recado_worker.transcription.transcriber import DEATHS_BEFORE_PAUSE, SHORTEST_PAUSE_SECONDS
 from tests.support.media import GARDEN, NAME, THANKS, TRAIN, hosted, mute_video, recording, samples_of, sha256, silence
 from tests.support.samples import ACCOUNT, ANA, BRUNO
 from tests.support.workers import speech_service

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from recado_cli.console import Console, agrees, confirm, for_terminal
-from recado_cli.reach import answers
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
-from recado_core.spelling import spell_number
+from recado_core.text.formatting import format_number
+from recado_launcher.probe import answers
 
 STATUS_SECONDS = 10
 POLL_SECONDS = 0.3
@@ -68,7 +68,7 @@ def pair(
 @commands.command()
 def connect() -> None:
     """Print set-up to paste into Claude Code, Claude Desktop and Cursor, and a sign-in link for the console."""
-    from recado_core.qr import terminal_qr
+    from recado_core.render.qr import terminal_qr
 
     console = Console()
     connecting = console.post("/connect")
@@ -99,14 +99,14 @@ def _facts(report: Any) -> dict[str, str]:
     is_arriving = report["events_waiting"] and (report["catching_up"] or report["history_percent"] not in (None, 100))
     stored = _("{messages} in {chats}; more are arriving") if is_arriving else _("{messages} in {chats}")
     unread = ngettext("{count} event that could not be read", "{count} events that could not be read", set_aside)
-    waiting = _("{count} waiting.").format(count=spell_number(report["voice_notes_waiting"]))
+    waiting = _("{count} waiting.").format(count=format_number(report["voice_notes_waiting"]))
     return {
         _("Account"): f"{report['account_name']} {report['account']}".strip(),
         _("Archive"): stored.format(
-            messages=ngettext("{count} message", "{count} messages", messages).format(count=spell_number(messages)),
-            chats=ngettext("{count} chat", "{count} chats", chats).format(count=spell_number(chats)),
+            messages=ngettext("{count} message", "{count} messages", messages).format(count=format_number(messages)),
+            chats=ngettext("{count} chat", "{count} chats", chats).format(count=format_number(chats)),
         ),
-        _("Set aside"): unread.format(count=spell_number(set_aside)) if set_aside else "",
+        _("Set aside"): unread.format(count=format_number(set_aside)) if set_aside else "",
         _("Voice notes"): f"{waiting} {report['transcription_sentence']}",
         _("Assistant"): report["assistant"],
         _("Console"): report["console_url"],
@@ -142,7 +142,7 @@ def _follow(console: Console, pairing: Any, wanted: str) -> None:
 
 
 def _show(kind: str, code: str, replaces: bool) -> None:
-    from recado_core.qr import terminal_qr
+    from recado_core.render.qr import terminal_qr
 
     if kind == "code":
         how = _("On the phone, open WhatsApp, Linked devices, Link a device, Link with phone number instead, and type:")

@@ -12,7 +12,7 @@ def up(
     demo: Annotated[bool, typer.Option("--demo", help="Play an invented account, apart from any real one.")] = False,
 ) -> None:
     """Run all of Recado without Docker, until Ctrl-C."""
-    from recado_cli.launch.up import run_stack
+    from recado_launcher.up import run_stack
 
     run_stack(demo)
 
@@ -20,6 +20,6 @@ def up(
 @commands.command(hidden=True)
 def service(name: str) -> None:
     """Run one service, as compose does."""
-    from recado_cli.launch.service import run_service
+    from recado_launcher.service import run_service
 
     run_service(name)

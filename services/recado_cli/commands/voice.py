@@ -30,7 +30,7 @@ def transcribe(
 
     A file that cannot be read is reported on standard error, the rest go on, and the exit status is 1.
     """
-    from recado_cli.listening import print_transcripts
+    from recado_cli.transcribe import print_transcripts
 
     if not print_transcripts(files, as_json, language, use_vocabulary):
         raise typer.Exit(1)

@@ -1,10 +1,10 @@
 """The owner's routes, which the CLI calls. They are mounted under `/api`, behind the owner's token."""
 
-from recado_console.api import assistant, bridge, connecting, hiding, keeping, preferences, sending, tokens, vocabulary
+from recado_console.api import archive, assistant, bridge, connecting, hiding, preferences, sending, tokens, vocabulary
 
 ROUTERS = [
     assistant.router,
-    keeping.router,
+    archive.router,
     bridge.router,
     connecting.router,
     hiding.router,

@@ -10,14 +10,15 @@ from pydantic import BaseModel, ValidationError
 
 from recado_console import allow_list
 from recado_console.api.hiding import Done, Named, address_of
-from recado_console.dependencies import Config, Connections, Database, Prefs
-from recado_core.assistant_api import CHECK_IN_PATH, Briefing, Pause, Report, Sender, assistant_sentence
-from recado_core.chats import NoSuchChat, find_chat
-from recado_core.database import Connection, Pool
+from recado_console.http.dependencies import Config, Connections, Database, Prefs
+from recado_core.api.assistant import CHECK_IN_PATH, Briefing, Pause, Report, Sender
+from recado_core.db.connection import Connection, Pool
 from recado_core.errors import Refusal
 from recado_core.events import Label, Text
 from recado_core.i18n import N_, _
 from recado_core.identifiers import format_phone, is_person, is_phone
+from recado_core.people.lookup import NoSuchChat, find_chat
+from recado_core.status.assistant import assistant_sentence
 
 MAX_INSTRUCTIONS = 20_000
 MAX_SENDERS = 200

@@ -5,16 +5,16 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from recado_console.dependencies import Config, Database, Guard, Prefs
-from recado_core.assistant_api import assistant_sentence
+from recado_console.http.dependencies import Config, Database, Guard, Prefs
+from recado_core.api.gateway import Pairing, PairRequest
+from recado_core.api.heartbeat import State
 from recado_core.errors import Refusal
 from recado_core.events import Label
-from recado_core.gateway_api import Pairing, PairRequest
-from recado_core.health import load_health
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone, parse_phone, user_of
-from recado_core.media import speech_status
-from recado_core.stream import State
+from recado_core.status.assistant import assistant_sentence
+from recado_core.status.bridge import load_health
+from recado_core.status.speech import speech_status
 
 router = APIRouter()
 

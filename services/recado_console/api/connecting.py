@@ -9,10 +9,10 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from recado_console.dependencies import Config, Database
-from recado_console.sessions import SignIns
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.sessions import SignIns
+from recado_core.config.settings import PREFIX, Settings
 from recado_core.i18n import _
-from recado_core.settings import PREFIX, Settings
 
 router = APIRouter()
 

@@ -3,14 +3,14 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from recado_console.dependencies import Database, Prefs
+from recado_console.http.dependencies import Database, Prefs
 from recado_core import archive
 from recado_core.archive.people import find_or_add
-from recado_core.chats import NoSuchChat, find_chat
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 from recado_core.events import Label
 from recado_core.i18n import _
-from recado_core.names import PARTY_COLUMNS, Party
+from recado_core.people.lookup import NoSuchChat, find_chat
+from recado_core.people.names import PARTY_COLUMNS, ChatRef
 
 router = APIRouter()
 
@@ -31,7 +31,7 @@ class Done(BaseModel):
 
 
 class HiddenChat(BaseModel):
-    party: Party
+    party: ChatRef
     title: str
     messages: int
     was_locked: bool
@@ -48,7 +48,7 @@ def hidden_chats(connection: Database) -> list[HiddenChat]:
     return [
         HiddenChat(party=party, title=party.title, messages=row.message_count, was_locked=row.was_locked)
         for row in rows
-        for party in [Party.of(row)]
+        for party in [ChatRef.of(row)]
     ]
 
 
@@ -80,7 +80,7 @@ def address_of(connection: Connection, typed: str, region: str) -> str:
         return missing.jid
 
 
-def _set_hidden(connection: Connection, jid: str, hidden: bool) -> Party:
+def _set_hidden(connection: Connection, jid: str, hidden: bool) -> ChatRef:
     """The chat is looked up under the archive's lock, since a merge may have replaced it."""
     party = find_chat(connection, jid, "")
     connection.execute(_SET_HIDDEN, {"hidden": hidden, "chat": party.id})

@@ -6,13 +6,13 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ValidationError
 
 from recado_console.alerts import post_alert
-from recado_console.dependencies import Config, Database, Prefs
-from recado_core.database import scalar
+from recado_console.http.dependencies import Config, Database, Prefs
+from recado_core.config.preferences import Preferences
+from recado_core.config.settings import PREFIX
+from recado_core.config.stored_preferences import choose_preferences, load_preferences, pinned_preferences
+from recado_core.db.connection import scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.preferences import Preferences
-from recado_core.settings import PREFIX
-from recado_core.stored_preferences import choose_preferences, load_preferences, pinned_preferences
 
 router = APIRouter(prefix="/preferences")
 

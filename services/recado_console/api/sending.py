@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from recado_console.dependencies import Guard
-from recado_core.block_list import MAX_LIST_BYTES, list_is_too_long
+from recado_console.http.dependencies import Guard
+from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
 from recado_core.errors import Refusal
-from recado_core.guard_api import AuditRow, Blocked, BlockReport, BlockRequest, Preview
 from recado_core.i18n import _
+from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long
 
 router = APIRouter(tags=["sending"])
 

@@ -9,14 +9,14 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from recado_console.api.hiding import Done, address_of
-from recado_console.dependencies import Database, Prefs
-from recado_core.database import Connection
+from recado_console.http.dependencies import Database, Prefs
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.events import Label
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone, is_phone
-from recado_core.names import PARTY_COLUMNS, Party
-from recado_core.tokens import MAIN_TOKEN, digest_of, new_secret
+from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.tokens import MAIN_TOKEN, digest_of, new_secret
 
 MAX_CHATS = 200  # for one token
 _NAME = re.compile(r"\w[\w .-]{0,39}")
@@ -103,5 +103,5 @@ def _titles(connection: Connection, jids: list[str]) -> list[str]:
             WHERE address.jid = ANY (%s)""",
         [jids],
     )
-    known = {row.asked: Party.of(row).title for row in rows}
+    known = {row.asked: ChatRef.of(row).title for row in rows}
     return [known.get(jid) or (format_phone(jid) if is_phone(jid) else jid) for jid in jids]

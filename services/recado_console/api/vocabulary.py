@@ -4,9 +4,9 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from recado_console.api.hiding import Done
-from recado_console.dependencies import Database, Prefs
-from recado_core.chats import find_chat
+from recado_console.http.dependencies import Database, Prefs
 from recado_core.i18n import _, ngettext
+from recado_core.people.lookup import find_chat
 from recado_core.vocabulary import stored
 from recado_core.vocabulary.entries import parse
 from recado_core.vocabulary.lists import base_list, built_in_packs

@@ -6,7 +6,7 @@ and the owner's language without asking. A page that is one form needs no templa
 
 from importlib import import_module
 
-from recado_console.view import Page
+from recado_console.http.page_context import Page
 
 _MODULES = (
     "home",
@@ -20,7 +20,7 @@ _MODULES = (
     "assistant",
     "vocabulary",
     "importing",
-    "keeping",
+    "archive",
     "settings",
     "pairing",
     "devices",

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from recado_console.api import assistant
 from recado_console.api.hiding import address_of
-from recado_console.dependencies import Config, Database
 from recado_console.forms import Field, Section
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_, _
 
 router = APIRouter(prefix="/assistant")

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api import sending
-from recado_console.dependencies import Guard
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Guard
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_
 
 LISTED = 50

@@ -3,12 +3,13 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api import sending
-from recado_console.dependencies import Guard
-from recado_console.view import Page, View, Visit
-from recado_core.block_list import MAX_LIST_BYTES
-from recado_core.guard_api import BlockReport, BlockRequest
+from recado_console.http.dependencies import Guard
+from recado_console.http.page_context import Page, PageContext, View
+from recado_core.api.guard import BlockReport, BlockRequest
 from recado_core.i18n import N_
-from recado_core.search_terms import digits_of, fold
+from recado_core.people.do_not_contact import MAX_LIST_BYTES
+from recado_core.text.folding import fold
+from recado_core.text.words import digits_of
 
 LISTED = 100
 LINES_TOLD = 50
@@ -41,6 +42,6 @@ def remove(view: View, guard: Guard) -> Response:
     return _tell(view, sending.unblock(BlockRequest(who=view.text("entry")), guard))
 
 
-def _tell(view: Visit, report: BlockReport) -> Response:
+def _tell(view: PageContext, report: BlockReport) -> Response:
     lines = [report.sentence, *report.unread, *report.notes[:LINES_TOLD]]
     return view.done("\n".join(lines), tone="warn" if report.unread else "good")

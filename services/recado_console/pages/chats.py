@@ -9,17 +9,17 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from recado_console.conversation import PAGE_SIZE, place_of, stretch_of
-from recado_console.dependencies import Config, Database
-from recado_console.view import Page, View, redirect
-from recado_core.chats import MAX_TYPED, find_chat, list_chats
-from recado_core.database import Connection, scalar
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View, redirect
+from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
-from recado_core.lines import Line, load_lines
-from recado_core.media import file_path, scaled_image_path
-from recado_core.names import Party
-from recado_core.search import search
-from recado_core.timeline import Selection
+from recado_core.people.lookup import MAX_TYPED, find_chat, list_chats
+from recado_core.people.names import ChatRef
+from recado_core.render.lines import Line, load_lines
+from recado_core.search.engine import search
+from recado_core.search.timeline import MessageFilter
+from recado_core.storage.paths import file_path, scaled_image_path
 
 LISTED = 40
 MATCHING_CHATS = 5
@@ -36,7 +36,7 @@ def show_all(view: View, connection: Database, at: datetime | None = None, id: N
     rows = list_chats(connection, "", "", (at, id) if at else None, LISTED + 1)
     last = rows[LISTED - 1] if len(rows) > LISTED else None
     older = last and {"at": last.recency.isoformat(), "id": last.id}
-    return view.render("chats.html", chats=_listed(connection, [Party.of(row) for row in rows[:LISTED]]), older=older)
+    return view.render("chats.html", chats=_listed(connection, [ChatRef.of(row) for row in rows[:LISTED]]), older=older)
 
 
 @router.get("/chats/search")
@@ -48,7 +48,11 @@ def show_found(view: View, connection: Database, q: str = "", chat: str = "", be
     rows = list_chats(connection, q, view.preferences.region, None, MATCHING_CHATS) if is_a_name else []
     try:
         found = search(
-            connection, q, Selection(chat_ids=[party.id] if party else None), LISTED + 1, place_of(connection, before)
+            connection,
+            q,
+            MessageFilter(chat_ids=[party.id] if party else None),
+            LISTED + 1,
+            place_of(connection, before),
         )
         places, respelled, problem = found.places, found.respelled, ""
     except Refusal as refusal:
@@ -58,7 +62,7 @@ def show_found(view: View, connection: Database, q: str = "", chat: str = "", be
         "found.html",
         q=q,
         party=party,
-        chats=_listed(connection, [Party.of(row) for row in rows]),
+        chats=_listed(connection, [ChatRef.of(row) for row in rows]),
         lines=lines,
         on_disk=_on_disk(connection, lines),
         respelled=[spelling for spellings in respelled.values() for spelling in spellings],
@@ -108,7 +112,7 @@ def _on_disk(connection: Connection, lines: list[Line]) -> set[int]:
     return set(scalar(connection, query, [numbers]) or ())
 
 
-def _listed(connection: Connection, parties: list[Party]) -> list[tuple[Party, bool, Line | None]]:
+def _listed(connection: Connection, parties: list[ChatRef]) -> list[tuple[ChatRef, bool, Line | None]]:
     """Each with whether it is hidden, and its last message."""
     rows = connection.execute(
         """SELECT id, hidden, (SELECT id FROM message WHERE chat_id = chat.id ORDER BY at DESC, id DESC LIMIT 1) AS last

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api.connecting import client_setups, is_only_this_machine
-from recado_console.dependencies import Config
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Config
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_
 
 router = APIRouter()

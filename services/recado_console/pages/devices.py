@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api.connecting import is_only_this_machine, new_sign_in_link
-from recado_console.dependencies import Config, Database
-from recado_console.view import Page, View, redirect
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View, redirect
 from recado_core.i18n import N_, _
 
 router = APIRouter()

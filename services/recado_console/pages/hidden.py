@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api import hiding
-from recado_console.dependencies import Database
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Database
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_
 
 router = APIRouter(prefix="/hidden")

@@ -5,11 +5,11 @@ from fastapi import APIRouter, Response
 from recado_console.activity import disk_use, recent_activity
 from recado_console.api.bridge import read_status
 from recado_console.api.preferences import read_preferences
-from recado_console.dependencies import Config, Database
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View, redirect
 from recado_console.states import headline
-from recado_console.view import Page, View, redirect
-from recado_core.health import NEEDS_A_PERSON
 from recado_core.i18n import N_
+from recado_core.status.bridge import NEEDS_A_PERSON
 
 router = APIRouter()
 PAGE = Page(router, "/", N_("Home"), "home", "main")

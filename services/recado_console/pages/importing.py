@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from recado_console.api import keeping
-from recado_console.dependencies import Config, Database
-from recado_console.view import Page, View, redirect
+from recado_console.api import archive
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View, redirect
+from recado_core.api.imports import ImportOptions
 from recado_core.i18n import N_, _
-from recado_core.keeping_api import ImportOptions
 
 router = APIRouter(prefix="/import")
 PAGE = Page(router, "/import", N_("Import a chat"), "upload", "archive", N_("Older history from WhatsApp"))
@@ -20,22 +20,22 @@ def show(view: View) -> Response:
 @router.post("")
 def upload(view: View, connection: Database, settings: Config) -> Response:
     name, file = view.file("file")
-    progress = keeping.import_file(file, name, ImportOptions(chat=view.text("chat")), connection, settings)
+    progress = archive.import_file(file, name, ImportOptions(chat=view.text("chat")), connection, settings)
     return redirect(f"/import/{progress.id}")
 
 
 @router.get("/{job_id}")
 def follow(job_id: int, view: View, connection: Database) -> Response:
-    return view.render("job.html", title=_("Importing"), page=PAGE, job=keeping.follow(job_id, connection))
+    return view.render("job.html", title=_("Importing"), page=PAGE, job=archive.follow(job_id, connection))
 
 
 @router.post("/{job_id}")
 def answer(job_id: int, view: View, connection: Database) -> Response:
     value = view.text("other") or view.text("choice")
-    return redirect(f"/import/{keeping.answer(job_id, keeping.Answer(value=value), connection).id}")
+    return redirect(f"/import/{archive.answer(job_id, archive.Answer(value=value), connection).id}")
 
 
 @router.post("/{job_id}/discard")
 def discard(job_id: int, view: View, connection: Database, settings: Config) -> Response:
-    keeping.discard(job_id, connection, settings)
+    archive.discard(job_id, connection, settings)
     return view.done(_("The upload was dropped. Nothing was imported."), "/import")

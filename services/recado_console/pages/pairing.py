@@ -8,11 +8,11 @@ from fastapi import APIRouter, Request, Response
 from recado_console import preference_form
 from recado_console.api.bridge import PairingWish, read_pairing, read_status, start_pairing
 from recado_console.api.preferences import read_preferences
-from recado_console.dependencies import Config, Database, Guard
 from recado_console.forms import Field
+from recado_console.http.dependencies import Config, Database, Guard
+from recado_console.http.page_context import Page, View, redirect
 from recado_console.states import headline
-from recado_console.view import Page, View, redirect
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
 

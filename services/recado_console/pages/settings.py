@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from recado_console import preference_form
 from recado_console.api.preferences import read_preferences, send_test_alert
-from recado_console.dependencies import Config, Database
-from recado_console.view import Page, View
-from recado_core.i18n import N_, _, speaking
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View
+from recado_core.i18n import N_, _, use_locale
 
 router = APIRouter(prefix="/settings")
 PAGE = Page(router, "/settings", N_("Settings"), "settings", "setup", N_("Approval, limits and alerts"))
@@ -30,7 +30,7 @@ def save(view: View, connection: Database) -> Response:
         deletions[name].format(days=days) for name, days in changes.items() if name in deletions and days.strip("0")
     ]:
         view.ask_again(_("Delete what is older?"), " ".join(effects), _("Save and delete"))
-    with speaking(preference_form.save(changes, connection).locale):
+    with use_locale(preference_form.save(changes, connection).locale):
         return view.done(_("Saved."))
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from recado_console.gate import address_of
+from recado_console.http.middleware import address_of
+from recado_console.http.page_context import SignInStore, redirect
+from recado_console.http.sessions import LIFETIMES
 from recado_console.rendering import render
-from recado_console.sessions import LIFETIMES
-from recado_console.view import SignInStore, redirect
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 
 from recado_console.api import tokens
 from recado_console.api.connecting import client_setups
-from recado_console.dependencies import Config, Database
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Config, Database
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_, _
 
 router = APIRouter(prefix="/tokens")

@@ -5,8 +5,8 @@ from pathlib import PurePath
 from fastapi import APIRouter, Response
 
 from recado_console.api import vocabulary
-from recado_console.dependencies import Database
-from recado_console.view import Page, View
+from recado_console.http.dependencies import Database
+from recado_console.http.page_context import Page, View
 from recado_core.i18n import N_
 from recado_core.vocabulary.entries import MAX_BYTES, decode
 

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Response
 
 from recado_console.api import sending
 from recado_console.conversation import last_lines
-from recado_console.dependencies import Database, Guard
-from recado_console.view import Page, View
-from recado_core.database import Connection
-from recado_core.guard_api import Preview, waiting_path
+from recado_console.http.dependencies import Database, Guard
+from recado_console.http.page_context import Page, View
+from recado_core.api.guard import Preview, waiting_path
+from recado_core.db.connection import Connection
 from recado_core.i18n import N_
-from recado_core.lines import Line
+from recado_core.render.lines import Line
 
 CONTEXT_MESSAGES = 4
 SHOWN = 20  # the rest follow as these are dealt with

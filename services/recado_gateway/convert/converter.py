@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from recado_core.events import EVENT, Account, Event
 from recado_gateway.convert import calls, groups, history, live
+from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.convert.envelope import Arrival
-from recado_gateway.convert.mending import FAULTS_OF_CONTENT, carefully, unreadable
-from recado_gateway.convert.sealed import Secrets
+from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, convert_or_dead_letter, unreadable
 from recado_gateway.protos import library
-from recado_gateway.spool import Entry, EntryKind
+from recado_gateway.spool.lanes import Entry, EntryKind
 
 _Reader = Callable[[bytes, Arrival], Iterable[Event]]
 
@@ -16,15 +16,19 @@ _READERS: dict[EntryKind, _Reader] = {
     "events": lambda payload, _: map(EVENT.validate_json, payload.splitlines()),
     "Message": live.read_message,
     "HistorySync": history.read_blob,
-    "UndecryptableMessage": lambda payload, arrival: carefully(
+    "UndecryptableMessage": lambda payload, arrival: convert_or_dead_letter(
         live.undecryptable, library.UndecryptableMessage.FromString(payload), arrival
     ),
-    "GroupInfoEvent": lambda payload, arrival: carefully(
+    "GroupInfoEvent": lambda payload, arrival: convert_or_dead_letter(
         groups.changed, library.GroupInfoEvent.FromString(payload), arrival
     ),
-    "JoinedGroup": lambda payload, arrival: carefully(groups.joined, library.JoinedGroup.FromString(payload), arrival),
-    "CallOffer": lambda payload, arrival: carefully(calls.offered, library.CallOffer.FromString(payload), arrival),
-    "CallOfferNotice": lambda payload, arrival: carefully(
+    "JoinedGroup": lambda payload, arrival: convert_or_dead_letter(
+        groups.joined, library.JoinedGroup.FromString(payload), arrival
+    ),
+    "CallOffer": lambda payload, arrival: convert_or_dead_letter(
+        calls.offered, library.CallOffer.FromString(payload), arrival
+    ),
+    "CallOfferNotice": lambda payload, arrival: convert_or_dead_letter(
         calls.offered, library.CallOfferNotice.FromString(payload), arrival
     ),
 }

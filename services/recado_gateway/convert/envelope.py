@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from recado_core.events import Alias, Event, Kind, Message
 from recado_core.identifiers import is_lid, is_phone, parse_jid
-from recado_gateway.convert.sealed import Secrets
+from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.protos import library
 
 Detail = dict[str, str | int]

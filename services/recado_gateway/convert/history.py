@@ -21,8 +21,8 @@ from recado_gateway.convert.envelope import (
     seconds_of,
 )
 from recado_gateway.convert.live import NO_NAMES, TOO_DEEP
-from recado_gateway.convert.mending import carefully, mended, shallow, unreadable
 from recado_gateway.convert.message import events_of
+from recado_gateway.convert.recovery import convert_or_dead_letter, mended, shallow, unreadable
 from recado_gateway.convert.stubs import stub_events
 from recado_gateway.protos import history, web
 
@@ -43,7 +43,7 @@ def read_blob(payload: bytes, arrival: Arrival) -> Iterator[Event]:
         except (DecodeError, ValueError) as error:
             yield unreadable(error, conversation)
     for record in sync.callLogRecords:
-        yield from carefully(calls.logged, record, arrival)
+        yield from convert_or_dead_letter(calls.logged, record, arrival)
     if sync.syncType in _WITH_MESSAGES and sync.HasField("progress"):
         yield HistoryProgress(percent=min(sync.progress, 100))
 
@@ -80,7 +80,7 @@ def _conversation(conversation: Any, arrival: Arrival) -> Iterator[Event]:
         except DecodeError as error:
             yield from _unparsed(data, error, chat, arrival)
         else:
-            yield from carefully(_row, row, chat, arrival, names)
+            yield from convert_or_dead_letter(_row, row, chat, arrival, names)
     for jid, (at, push_name, business_name) in names.items():
         yield Contact(jid=jid, at=at, push_name=push_name or None, business_name=business_name or None)
 

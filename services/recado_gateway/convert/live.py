@@ -13,8 +13,8 @@ from recado_gateway.convert.envelope import (
     is_out_of_the_way,
     jid_of,
 )
-from recado_gateway.convert.mending import carefully, shallow
 from recado_gateway.convert.message import events_of
+from recado_gateway.convert.recovery import convert_or_dead_letter, shallow
 from recado_gateway.protos import library
 
 TOO_DEEP = "nested too deep"
@@ -25,9 +25,9 @@ _ShallowMessage = shallow(library.Message, "Message", "Raw", "SourceWebMsg")
 
 def read_message(payload: bytes, arrival: Arrival) -> list[Event]:
     try:
-        return carefully(_message, library.Message.FromString(payload), arrival)
+        return convert_or_dead_letter(_message, library.Message.FromString(payload), arrival)
     except DecodeError:
-        return carefully(_too_deep, _ShallowMessage.FromString(payload).Info, arrival)
+        return convert_or_dead_letter(_too_deep, _ShallowMessage.FromString(payload).Info, arrival)
 
 
 def _message(event: library.Message, arrival: Arrival) -> list[Event]:

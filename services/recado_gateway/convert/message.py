@@ -5,10 +5,10 @@ from typing import Any
 
 from recado_core.events import ChatInfo, Edit, Event, Quote, Reaction, Revoke
 from recado_gateway.convert.content import READERS
+from recado_gateway.convert.encrypted import SECRET_BYTES, SECRET_SECONDS, Secret, open_edit
 from recado_gateway.convert.envelope import Arrival, Envelope, id_of, jid_in, jids_in, seconds_of
-from recado_gateway.convert.mending import carefully, mended
 from recado_gateway.convert.parts import Content
-from recado_gateway.convert.sealed import SECRET_BYTES, SECRET_SECONDS, Secret, open_edit
+from recado_gateway.convert.recovery import convert_or_dead_letter, mended
 from recado_gateway.convert.wrappers import WITH_CONTEXT, Opened, unwrap
 from recado_gateway.protos import e2e
 
@@ -20,7 +20,7 @@ _SEALED_EDITS = (_Sealed.UNKNOWN, _Sealed.MESSAGE_EDIT, _Sealed.EVENT_EDIT, _Sea
 
 def events_of(message: e2e.Message, envelope: Envelope, arrival: Arrival) -> list[Event]:
     """Whatever a person sent shows as something, even if it cannot be read."""
-    events = carefully(_convert, message, envelope, arrival)
+    events = convert_or_dead_letter(_convert, message, envelope, arrival)
     if events and events[0].type == "unreadable":
         opened = unwrap(message)
         if opened.view_once or envelope.view_once:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from recado_core import chats
-from recado_core.health import local_time
 from recado_core.i18n import _, ngettext
-from recado_core.lines import Line, load_lines
-from recado_core.names import Party
-from recado_core.timeline import Selection
+from recado_core.people import lookup
+from recado_core.people.names import ChatRef
+from recado_core.render.lines import Line, load_lines
+from recado_core.search.timeline import MessageFilter
+from recado_core.text.formatting import local_time
 from recado_mcp.cursors import moment_at, read_cursor, seconds_of, write_cursor
 from recado_mcp.definition import Arguments, Call, Chat, tool
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
-from recado_mcp.pages import BUDGET, Cursor, Limit, Read, Sheet, assemble, heading, way_on
+from recado_mcp.pages import BUDGET, Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
 
 _LAST_OF_EACH_SIDE = """
     SELECT last.id FROM chat, LATERAL (VALUES (false, last_in_at), (true, last_out_at)) side (is_mine, last_at),
@@ -39,7 +39,7 @@ class OneChat(Arguments):
 
 @dataclass(slots=True)
 class ChatSummary:
-    chat: Party
+    chat: ChatRef
     message_count: int
     first_at: datetime | None
     last_at: datetime | None
@@ -52,7 +52,7 @@ class Chats(Read):
 
 @dataclass(kw_only=True)
 class Interaction(Read):
-    chat: Party
+    chat: ChatRef
     days: int | None  # since the last message
     last: Line | None
     last_from_them: Line | None
@@ -69,11 +69,11 @@ def list_chats(call: Call, arguments: ListChats) -> Chats:
         seconds, chat_id = read_cursor(arguments.cursor, "chats", 2)
         before = moment_at(seconds), chat_id
     with call.database() as connection:
-        rows = chats.list_chats(connection, arguments.query, call.preferences.region, before, arguments.limit + 1)
+        rows = lookup.list_chats(connection, arguments.query, call.preferences.region, before, arguments.limit + 1)
 
     summaries, body, room = [], [], BUDGET
     for row in rows[: arguments.limit]:
-        summary = ChatSummary(Party.of(row), row.message_count, row.first_at, row.last_at)
+        summary = ChatSummary(ChatRef.of(row), row.message_count, row.first_at, row.last_at)
         line = _chat_line(call, summary)
         if (room := room - len(line) - 1) < 0:
             break
@@ -96,14 +96,14 @@ def last_interaction(call: Call, arguments: OneChat) -> Interaction:
     what each side said last.
     """
     with call.database() as connection:
-        chat = chats.find_chat(connection, arguments.chat, call.preferences.region)
+        chat = lookup.find_chat(connection, arguments.chat, call.preferences.region)
         numbers = [row.id for row in connection.execute(_LAST_OF_EACH_SIDE, [chat.id])]
-        sheet = Sheet(call)
+        sheet = PageBuilder(call)
         sheet.fill(load_lines(connection, numbers, [chat]))
         last = sheet.lines[-1] if sheet.lines else None
         notes = bridge_notes(call) + outage_notes(call, connection, last.at if last else None, None)
         if len(sheet.lines) < 2:
-            notes += start_notes(call, connection, Selection([chat.id]))
+            notes += start_notes(call, connection, MessageFilter([chat.id]))
 
     notes += sheet.media_notes()
     summary = _("No messages with them are stored.")
@@ -142,6 +142,8 @@ def _chat_line(call: Call, summary: ChatSummary) -> str:
 
 def _more_chats(call: Call, cursor: str, is_filtered: bool) -> str:
     if call.offers("cursor"):
-        return way_on(call, _("More, with the same query") if is_filtered else _("More chats"), "list_chats", cursor)
+        return next_page_hint(
+            call, _("More, with the same query") if is_filtered else _("More chats"), "list_chats", cursor
+        )
     sentence = _("There are more chats: raise `{limit}`, or narrow the list with `{query}`.")
     return sentence.format(limit=call.name_of("limit"), query=call.name_of("query"))

@@ -7,18 +7,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from recado_core.chats import find_chat
-from recado_core.database import scalar
+from recado_core.db.connection import scalar
 from recado_core.errors import Refusal
-from recado_core.health import local_time
 from recado_core.i18n import _
-from recado_core.lines import Line, load_lines
-from recado_core.names import PARTY_COLUMNS, Party
-from recado_core.timeline import Selection
+from recado_core.people.lookup import find_chat
+from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.render.lines import Line, load_lines
+from recado_core.search.timeline import MessageFilter
+from recado_core.text.formatting import local_time
 from recado_mcp.cursors import moment_at, read_cursor, seconds_of, write_cursor
 from recado_mcp.definition import Answer, Arguments, Call, Chat, tool
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
-from recado_mcp.pages import Cursor, Limit, Read, Sheet, assemble, heading, way_on
+from recado_mcp.pages import Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
 from recado_mcp.tools.chats import age_of, days_since
 
 Days = Annotated[int, Field(ge=1, le=3650)]
@@ -78,7 +78,7 @@ class Dismiss(Arguments):
 
 @dataclass(slots=True)
 class FollowUp:
-    chat: Party
+    chat: ChatRef
     days: int
     last: Line
 
@@ -90,7 +90,7 @@ class FollowUps(Read):
 
 @dataclass(kw_only=True)
 class Dismissal(Answer):
-    chat: Party
+    chat: ChatRef
     until: datetime | None
 
 
@@ -111,11 +111,11 @@ def list_follow_ups(call: Call, arguments: ListFollowUps) -> FollowUps:
             _FOLLOW_UPS.format(limit=arguments.limit + 1), {"since": since, "at": at, "id": chat_id, "mine": is_quiet}
         ).fetchall()
         page = rows[: arguments.limit]
-        loaded = load_lines(connection, [row.number for row in page], [Party.of(row) for row in page])
+        loaded = load_lines(connection, [row.number for row in page], [ChatRef.of(row) for row in page])
         notes = bridge_notes(call) + outage_notes(call, connection, since, None)
-        notes += start_notes(call, connection, Selection(call.token.chat_ids, after=since))
+        notes += start_notes(call, connection, MessageFilter(call.token.chat_ids, after=since))
 
-    lines, sheet = {line.number: line for line in loaded}, Sheet(call, longest=_LONGEST_LAST_WORD)
+    lines, sheet = {line.number: line for line in loaded}, PageBuilder(call, longest=_LONGEST_LAST_WORD)
     follow_ups, body, cursor = [], [], None
     for index, row in enumerate(rows):
         line = lines.get(row.number)
@@ -124,7 +124,7 @@ def list_follow_ups(call: Call, arguments: ListFollowUps) -> FollowUps:
             cursor = write_cursor(
                 "follow_ups", seconds_of(since), seconds_of(rows[index - 1].last_at), rows[index - 1].id
             )
-            body.append(way_on(call, _("More, with the same `who`"), "list_follow_ups", cursor))
+            body.append(next_page_hint(call, _("More, with the same `who`"), "list_follow_ups", cursor))
             break
         if line:
             follow_ups.append(FollowUp(line.chat, days_since(line.at), line))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
-from recado_core.lines import Line
-from recado_core.media import scaled_image_path, speech_status
+from recado_core.render.lines import Line
+from recado_core.status.speech import speech_status
+from recado_core.storage.paths import scaled_image_path
 from recado_mcp.definition import Arguments, Call, MessageNumber, tool
 from recado_mcp.notes import bridge_notes
 from recado_mcp.pages import Read, Source, assemble, heading

@@ -7,16 +7,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.lines import load_lines
-from recado_core.timeline import Place, earliest, latest
+from recado_core.render.lines import load_lines
+from recado_core.search.timeline import Position, earliest, latest
 from recado_mcp.cursors import is_cursor, not_a_cursor, read_cursor
 from recado_mcp.definition import Arguments, Call, MessageNumber, tool
 from recado_mcp.filters import Filters
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
-from recado_mcp.pages import SOURCES, Cursor, Limit, Messages, Sheet, assemble, heading, way_on
+from recado_mcp.pages import SOURCES, Cursor, Limit, Messages, PageBuilder, assemble, heading, next_page_hint
 from recado_mcp.parts import load_line, read_part
 
 AnyChat = Annotated[
@@ -60,12 +60,12 @@ def read_messages(call: Call, arguments: ReadMessages) -> Messages:
 
 
 def _page(
-    call: Call, connection: Connection, filters: Filters, limit: int, forwards: bool, beyond: Place | None
+    call: Call, connection: Connection, filters: Filters, limit: int, forwards: bool, beyond: Position | None
 ) -> Messages:
     selection = filters.selection(call)
     places = (earliest if forwards else latest)(connection, selection, limit + 1, beyond)
     lines = load_lines(connection, [place.id for place in places[:limit]], filters.known)
-    sheet = Sheet(call, with_chat=filters.chat is None)
+    sheet = PageBuilder(call, with_chat=filters.chat is None)
     sheet.fill(lines if forwards else reversed(lines))
     edge = sheet.lines[-1] if sheet.lines and len(places) > len(sheet.lines) else None
     cursor = filters.cursor("newer" if forwards else "older", edge.at, edge.number) if edge else None
@@ -84,11 +84,11 @@ def _context(call: Call, connection: Connection, filters: Filters, limit: int, n
         sentence = _("Message #{number} is in another chat. Leave `chat` out to read around it.")
         raise Refusal(sentence.format(number=number), HTTPStatus.NOT_FOUND)
     filters = replace(filters, chat=middle.chat)
-    selection, place = filters.selection(call), Place(middle.at, number)
+    selection, place = filters.selection(call), Position(middle.at, number)
     older, newer = latest(connection, selection, limit, place), earliest(connection, selection, limit, place)
     nearest = [other.id for other in chain.from_iterable(zip_longest(older, newer)) if other][: limit - 1]
     lines = {line.number: line for line in load_lines(connection, nearest, filters.known)}
-    sheet = Sheet(call)
+    sheet = PageBuilder(call)
     sheet.fill([middle, *(lines[other] for other in nearest if other in lines)])
 
     first, last = sheet.in_order()[0], sheet.in_order()[-1]
@@ -102,11 +102,11 @@ def _context(call: Call, connection: Connection, filters: Filters, limit: int, n
 
 
 def _answer(
-    call: Call, filters: Filters, sheet: Sheet, notes: list[str], older: str | None, newer: str | None
+    call: Call, filters: Filters, sheet: PageBuilder, notes: list[str], older: str | None, newer: str | None
 ) -> Messages:
     lines, notes = sheet.in_order(), bridge_notes(call) + notes + sheet.media_notes()
     ways = [
-        way_on(call, what, "read_messages", cursor)
+        next_page_hint(call, what, "read_messages", cursor)
         for what, cursor in ((_("Older messages"), older), (_("Newer messages"), newer))
         if cursor
     ]

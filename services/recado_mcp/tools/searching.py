@@ -5,13 +5,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from recado_core.i18n import _
-from recado_core.lines import load_lines
-from recado_core.quoting import enclosed
-from recado_core.search import Found, search
+from recado_core.render.lines import load_lines
+from recado_core.search.engine import Found, search
+from recado_core.text.escaping import escape_quoted
 from recado_mcp.definition import Arguments, Call, tool
 from recado_mcp.filters import KINDS, Filters
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
-from recado_mcp.pages import LONGEST_HIT, Cursor, Limit, Messages, Sheet, assemble, heading, way_on
+from recado_mcp.pages import LONGEST_HIT, Cursor, Limit, Messages, PageBuilder, assemble, heading, next_page_hint
 from recado_mcp.tools.reading import After, AnyChat, Before
 
 _KIND_SPELLINGS = {"audio": "voice", "transcript": "voice", "image": "photo", "file": "document", "pdf": "document"}
@@ -55,7 +55,7 @@ def search_messages(call: Call, arguments: SearchMessages) -> Messages:
             filters, beyond = Filters.typed(call, connection, **typed), None
         selection = filters.selection(call)
         found = search(connection, arguments.query, selection, arguments.limit + 1, beyond)
-        sheet = Sheet(call, with_chat=filters.chat is None, longest=LONGEST_HIT, query=found.query)
+        sheet = PageBuilder(call, with_chat=filters.chat is None, longest=LONGEST_HIT, query=found.query)
         numbers = [place.id for place in found.places[: arguments.limit]]
         sheet.fill(reversed(load_lines(connection, numbers, filters.known)))
 
@@ -75,7 +75,7 @@ def search_messages(call: Call, arguments: SearchMessages) -> Messages:
     if lines and call.offers("around"):
         body.append(_("For a hit's context, call read_messages with its number as `around`."))
     if cursor:
-        body.append(way_on(call, _("Older hits, with the same search"), "search_messages", cursor))
+        body.append(next_page_hint(call, _("Older hits, with the same search"), "search_messages", cursor))
     return Messages(
         text=assemble(heading(call, filters.subject), notes, *body),
         notes=notes,
@@ -89,7 +89,7 @@ def search_messages(call: Call, arguments: SearchMessages) -> Messages:
 def _spelling_notes(found: Found) -> list[str]:
     return [
         _("No exact match for {word}, so these hits are for near spellings: {spellings}.").format(
-            word=enclosed(word), spellings=", ".join([*spellings[:_SPELLINGS_SHOWN], f"{word}…"])
+            word=escape_quoted(word), spellings=", ".join([*spellings[:_SPELLINGS_SHOWN], f"{word}…"])
         )
         for word, spellings in found.respelled.items()
     ]

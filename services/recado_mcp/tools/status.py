@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from recado_core.assistant_api import assistant_sentence
-from recado_core.health import local_time
+from recado_core.api.heartbeat import State
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone
-from recado_core.media import SpeechStatus
-from recado_core.stream import State
+from recado_core.status.assistant import assistant_sentence
+from recado_core.status.speech import SpeechStatus
+from recado_core.text.formatting import local_time
 from recado_mcp.definition import Arguments, Call, tool
 from recado_mcp.notes import lag_notes, outage_notes
 from recado_mcp.pages import Read, assemble

@@ -5,8 +5,7 @@ from typing import Any
 
 from recado_core.archive.index import reindex
 from recado_core.archive.people import People
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection
+from recado_core.db.connection import Connection, as_json
 from recado_core.events import Amendment, Edit, Reaction, Revoke
 
 _SAME_AUTHOR = """

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from recado_core.archive.index import reindex
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection
+from recado_core.config.preferences import Preferences
+from recado_core.db.connection import Connection, as_json
 from recado_core.events import Attachment, Message
 from recado_core.identifiers import is_group
-from recado_core.jobs import Priority
-from recado_core.preferences import Preferences
+from recado_core.jobs.queue import Priority
 
 # A message that comes again, as after a new pairing, may bring a fresh link to a file that we lack.
 # One that names a known file is taken for a forward of it, unless it states another size, or only hidden chats have

@@ -11,9 +11,9 @@ from recado_core.archive import amendments, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
 from recado_core.archive.messages import store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
-from recado_core.database import Connection, scalar
+from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import Connection, scalar
 from recado_core.events import Account, Alias, Authored, ChatInfo, Contact, Event, Message, Unreadable
-from recado_core.stored_preferences import load_preferences
 
 # Faults that an event causes, rather than the server: trying again would not help.
 _FAULTS_OF_CONTENT = (

@@ -11,10 +11,10 @@ from typing import Literal
 from uuid import uuid4
 
 from recado_core.archive.index import reindex
-from recado_core.database import Connection, scalar
-from recado_core.jobs import Priority
-from recado_core.media import file_path, scaled_image_path
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection, scalar
+from recado_core.jobs.queue import Priority
+from recado_core.storage.paths import file_path, scaled_image_path
 
 Outcome = Literal["transcript", "no_speech", "document", "image", "unsupported", "failed"]
 

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from recado_core.archive.twins import stand_in_for
-from recado_core.database import Connection
+from recado_core.archive.dedup import placeholder_jid
+from recado_core.db.connection import Connection
 
 _COVERED = "at <= (SELECT forgotten_at FROM chat WHERE id = %(chat)s)"
 # Apart, each follows an index in time order.
@@ -34,7 +34,7 @@ def addresses_of(connection: Connection, jid: str) -> set[str]:
     return {
         jid,
         *(row.jid for row in rows),
-        *(stand_in_for(row.name, is_group=row.is_group) for row in rows if row.name),
+        *(placeholder_jid(row.name, is_group=row.is_group) for row in rows if row.name),
     }
 
 

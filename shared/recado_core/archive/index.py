@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection
-from recado_core.search_terms import index_terms
+from recado_core.db.connection import Connection, as_json
+from recado_core.search.terms import index_terms
 
 
 def terms_of(text: str, file_name: str | None = None, transcript: str | None = None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 
 
 @contextmanager

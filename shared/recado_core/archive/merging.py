@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from recado_core.archive import amendments, quotes, twins
+from recado_core.archive import amendments, dedup, quotes
 from recado_core.archive.forgetting import forget, purge
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection, scalar
+from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.events import Alias
 from recado_core.identifiers import is_lid, is_phone
 
@@ -119,7 +118,7 @@ def _link(connection: Connection, phone: str, lid: str) -> None:
 
 def _merge(connection: Connection, kept: int, gone: int) -> None:
     """Message numbers and change numbers stay as they are."""
-    twins.drop_between(connection, kept, gone)
+    dedup.drop_between(connection, kept, gone)
     pair = {"kept": kept, "gone": gone}
     for table, columns in (("reaction", ""), ("amendment", ", is_deletion")):
         connection.execute(_DROP_SUPERSEDED.format(table=table, columns=columns), pair)

@@ -4,14 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from recado_core.archive import twins
+from recado_core.archive import dedup
 from recado_core.archive.attachments import store_attachments
 from recado_core.archive.index import reindex, terms_of
 from recado_core.archive.people import People
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection
+from recado_core.config.preferences import Preferences
+from recado_core.db.connection import Connection, as_json
 from recado_core.events import Message
-from recado_core.preferences import Preferences
 
 _DAY = 86_400
 
@@ -52,7 +51,7 @@ def store_messages(
             wanted[identity] = message, row
     if not wanted:
         return 0
-    adopted = twins.adopt(connection, wanted.values())
+    adopted = dedup.adopt(connection, wanted.values())
     added = connection.execute(_INSERT, [as_json(row for _, row in wanted.values())]).rowcount
     with_files = [pair for pair in wanted.values() if pair[0].attachment and pair[0].kind != "view_once"]
     if with_files:

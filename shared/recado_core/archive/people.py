@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from recado_core.archive.rows import as_json
-from recado_core.database import Connection
+from recado_core.db.connection import Connection, as_json
 from recado_core.events import Authored, ChatInfo, Contact
 from recado_core.identifiers import is_group
 

@@ -1,6 +1,6 @@
 """A reply keeps its own copy of what it quotes only while the archive lacks the original."""
 
-from recado_core.database import Connection
+from recado_core.db.connection import Connection
 
 _ORIGINAL_IS_STORED = """
     original.chat_id = reply.chat_id AND original.wa_id = reply.quote_id AND reply.quote_text IS NOT NULL

@@ -8,7 +8,7 @@ from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
-from recado_core.settings import Settings
+from recado_core.config.settings import Settings
 from recado_core.vocabulary.corrections import Corrections
 from recado_core.vocabulary.entries import Entry, distinct, parse
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from recado_core import jobs
-from recado_core.database import Connection, scalar
+from recado_core.config.stored_preferences import choose_preferences, load_preferences, pinned_preferences
+from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.stored_preferences import choose_preferences, load_preferences, pinned_preferences
+from recado_core.jobs import queue
 from recado_core.vocabulary.entries import Entry, distinct, key_of, pack_name_in, parse, parse_line
 from recado_core.vocabulary.lists import Vocabulary, base_list, built_in_packs
 
@@ -86,7 +86,7 @@ def _changing(connection: Connection) -> Iterator[None]:
     with connection.transaction():
         connection.execute("LOCK TABLE vocabulary IN EXCLUSIVE MODE")
         yield
-        jobs.enqueue(connection, "correct")
+        queue.enqueue(connection, "correct")
 
 
 def _save(connection: Connection, name: str, text: str) -> None:

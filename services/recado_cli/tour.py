@@ -1,0 +1,90 @@
+"""For someone trying the demo with no agent at hand: a real read over MCP, and what to try next."""
+
+import shlex
+import time
+from typing import Any, NamedTuple
+
+import anyio
+import httpx2
+from mcp import Client, MCPError
+from mcp.client.sse import sse_client
+from mcp.types import TextContent
+from tenacity import retry, retry_if_exception_type, wait_fixed
+
+from recado_cli.console import Console, for_terminal
+from recado_core.config.settings import Settings
+from recado_core.errors import Refusal
+from recado_core.logs import start_logging
+from recado_launcher.invocation import pasteable
+from recado_launcher.secrets import file_of
+from recado_mcp.protocol import STRUCTURED
+
+_CHAT = "Carla Mendes"  # one of the demo's people, who sent a voice note
+_POLL_SECONDS = 0.5
+
+
+class Read(NamedTuple):
+    tool: str
+    argument: str
+    listing_tool: str
+
+
+_READS = {
+    "recado": Read("read_messages", "chat", "list_chats"),
+    "whatsapp-reader": Read("listar_mensagens", "conversa", "listar_conversas"),
+}
+
+_while_starting = retry(
+    retry=retry_if_exception_type((Refusal, httpx2.TransportError, MCPError, ExceptionGroup)),
+    wait=wait_fixed(_POLL_SECONDS),
+)
+
+
+def main() -> None:
+    start_logging("tour")
+    console = Console()
+    settings, read = console.settings, _READS[console.settings.toolset]
+    _wait_until_connected(console)
+    answer = anyio.run(_read_once_transcribed, settings, read)
+    sign_in_link = _while_starting(console.post)("/sign-in-links")["url"]
+    # The token is a real account's too, so it stays out of the log.
+    token = f"$(cat {shlex.quote(str(file_of(settings, 'console', 'agent_token')))})"
+    curl = f'curl --fail -H "Authorization: Bearer {token}" {settings.public_mcp_url}/api/{read.listing_tool}'
+    print(
+        f"""
+The demo is ready. Its people are invented, and its voices are synthetic.
+This is what an agent gets from {read.tool}({read.argument}="{_CHAT}"), just asked over MCP:
+
+{for_terminal(answer)}
+
+Open the console (the link signs one browser in):
+  {sign_in_link}
+In another terminal, see how it is doing, give it to your agent, or read it with no agent:
+  {pasteable(settings, "status")}
+  {pasteable(settings, "connect")}
+  {curl}
+What you send reaches only pretend contacts. Ctrl-C stops the demo.
+""",
+        flush=True,
+    )
+
+
+@_while_starting
+def _wait_until_connected(console: Console) -> None:
+    while console.get("/status")["state"] != "connected":
+        time.sleep(_POLL_SECONDS)
+
+
+@_while_starting
+async def _read_once_transcribed(settings: Settings, read: Read) -> str:
+    """It waits as long as the model takes to arrive, whose progress the transcriber shows."""
+    headers = {"Authorization": f"Bearer {settings.agent_token}"}
+    meta: Any = {STRUCTURED: True}
+    async with Client(sse_client(f"{settings.inner_url('mcp')}/sse", headers)) as client:
+        while True:
+            result = await client.call_tool(read.tool, {read.argument: _CHAT}, meta=meta)
+            messages = (result.structured_content or {}).get("messages", ())
+            voice_notes = [message for message in messages if message["kind"] == "voice"]
+            if voice_notes and not voice_notes[0]["awaiting_transcript"]:
+                return "\n".join(block.text for block in result.content if isinstance(block, TextContent))
+            await anyio.sleep(_POLL_SECONDS)

@@ -1,0 +1,213 @@
+"""Importing, exporting, forgetting, backing up and restoring."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Annotated
+from uuid import uuid4
+
+from anyio import from_thread, to_thread
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from recado_console.backup.create import stream_backup
+from recado_console.backup.restore import Restored, restore
+from recado_console.export import THEIR_MESSAGES, stream_export, their_chats
+from recado_console.http.dependencies import Config, Connections, Database, Prefs
+from recado_core.api.imports import MAX_IMPORT_BYTES, Import, ImportOptions, Report, import_is_too_large, transfer_path
+from recado_core.config.settings import Settings
+from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import Connection, scalar
+from recado_core.errors import Refusal
+from recado_core.events import Label
+from recado_core.i18n import _
+from recado_core.identifiers import user_of
+from recado_core.jobs import queue
+from recado_core.people.lookup import find_chat
+from recado_core.people.names import ChatRef
+from recado_core.storage.disk_space import check_room
+from recado_core.storage.zips import chunks_of
+
+router = APIRouter()
+
+
+class Progress(Report):
+    id: int
+    is_running: bool
+    is_finished: bool
+    done: int = 0
+    total: int = 0
+    refusal: str | None
+
+
+class Upload(ImportOptions):
+    file_name: Label = ""
+
+
+class Answer(BaseModel):
+    value: Label
+
+
+class Forget(BaseModel):
+    chat: str
+
+
+class Held(BaseModel):
+    jid: str
+    title: str
+    sentence: str
+    file_name: str  # for its export
+
+
+class _Download(StreamingResponse):
+    """It closes its source when the client hangs up too, or the snapshot behind it would stay open."""
+
+    def __init__(self, chunks: Generator[bytes], file_name: str) -> None:
+        headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "Cache-Control": "no-store"}
+        super().__init__(chunks, media_type="application/zip", headers=headers)
+        self._chunks = chunks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await to_thread.run_sync(self._chunks.close)
+
+
+def import_file(
+    file: IO[bytes], file_name: str, options: ImportOptions, connection: Connection, settings: Settings
+) -> Progress:
+    path = _receive(chunks_of(file), settings, MAX_IMPORT_BYTES)
+    return _start_import(connection, Import(**vars(options), upload=path.name, file_name=file_name))
+
+
+@router.post("/imports")
+def import_body(request: Request, upload: Annotated[Upload, Query()], pool: Connections, settings: Config) -> Progress:
+    path = _receive(_body_of(request), settings, MAX_IMPORT_BYTES)
+    with pool.connection() as connection:
+        return _start_import(connection, Import(**vars(upload), upload=path.name))
+
+
+@router.get("/jobs/{job_id}")
+def follow(job_id: int, connection: Database) -> Progress:
+    job = queue.owner_job(connection, job_id)
+    return Progress(**vars(job), **job.progress, **job.result or {})
+
+
+@router.post("/imports/{job_id}/answer")
+def answer(job_id: int, answer: Answer, connection: Database) -> Progress:
+    with connection.transaction():
+        order, option = _take_question(connection, job_id)
+        try:
+            return _start_import(connection, Import(**vars(order) | {option: answer.value.strip()}))
+        except ValidationError:
+            raise Refusal(_("That is not one of the choices.")) from None
+
+
+@router.delete("/imports/{job_id}")
+def discard(job_id: int, connection: Database, settings: Config) -> None:
+    order, _option = _take_question(connection, job_id)
+    transfer_path(settings, order.upload).unlink(missing_ok=True)
+
+
+@router.get("/held")
+def held(chat: str, connection: Database, preferences: Prefs) -> Held:
+    party = find_chat(connection, chat, preferences.region)
+    count = scalar(connection, f"SELECT count(*) FROM message WHERE {THEIR_MESSAGES}", their_chats(connection, party))
+    sentence = _("Messages held on {chat}, those in groups included: {count}.").format(chat=party.title, count=count)
+    return Held(jid=party.jid, title=party.title, sentence=sentence, file_name=_export_name(party))
+
+
+@router.post("/forget")
+def forget(asked: Forget, connection: Database, preferences: Prefs) -> Progress:
+    party = find_chat(connection, asked.chat, preferences.region)
+    return follow(queue.submit(connection, "forget", {"jid": party.jid}), connection)
+
+
+@router.get("/export")
+def export(chat: str, pool: Connections, settings: Config, preferences: Prefs) -> StreamingResponse:
+    with pool.connection() as connection:
+        party = find_chat(connection, chat, preferences.region)
+    return _Download(stream_export(settings, party, preferences.zone), _export_name(party))
+
+
+@router.get("/backup")
+def backup(pool: Connections, settings: Config) -> StreamingResponse:
+    with pool.connection() as connection:
+        today = datetime.now(load_preferences(connection).zone).date()
+    return _Download(stream_backup(settings), f"recado-backup-{today}.zip")
+
+
+def restore_file(file: IO[bytes], settings: Settings) -> Restored:
+    with _received(chunks_of(file), settings) as path:
+        return restore(path, settings)
+
+
+@router.post("/restore")
+def restore_body(request: Request, settings: Config) -> Restored:
+    with _received(_body_of(request), settings) as path:
+        return restore(path, settings)
+
+
+def _start_import(connection: Connection, order: Import) -> Progress:
+    return follow(queue.submit(connection, "import", vars(order)), connection)
+
+
+def _take_question(connection: Connection, job_id: int) -> tuple[Import, str]:
+    """It can be answered once, so that two jobs never share an upload."""
+    job = connection.execute(
+        """DELETE FROM job WHERE id = %s AND result->>'question' IS NOT NULL
+           RETURNING result->'asked_of' AS arguments, result->'question'->>'option' AS option""",
+        [job_id],
+    ).fetchone()
+    if not job:
+        raise Refusal(_("This import is no longer waiting for an answer."), 409)
+    return Import.model_validate(job.arguments), job.option
+
+
+def _export_name(party: ChatRef) -> str:
+    return f"recado-export-{user_of(party.jid)}.zip"
+
+
+def _body_of(request: Request) -> Iterator[bytes]:
+    """For a route that runs in a thread."""
+    stream = request.stream()
+
+    async def next_chunk() -> bytes:
+        return await anext(stream, b"")
+
+    try:
+        while chunk := from_thread.run(next_chunk):
+            yield chunk
+    except ClientDisconnect:
+        raise Refusal(_("The upload was cut short.")) from None
+
+
+def _receive(chunks: Iterable[bytes], settings: Settings, limit: int | None = None) -> Path:
+    path = transfer_path(settings, uuid4().hex)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            for chunk in chunks:
+                if limit and file.tell() + len(chunk) > limit:
+                    raise import_is_too_large()
+                check_room(path.parent, len(chunk), settings.min_free_mb)
+                file.write(chunk)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return path
+
+
+@contextmanager
+def _received(chunks: Iterable[bytes], settings: Settings) -> Iterator[Path]:
+    path = _receive(chunks, settings)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)

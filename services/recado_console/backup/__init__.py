@@ -1,0 +1,1 @@
+"""Backups and restores, which are streamed and leave no copy behind."""

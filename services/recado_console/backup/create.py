@@ -1,0 +1,71 @@
+"""The backup file: a zip of a manifest, each table's rows and the media."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from recado_console.backup.tables import contents_of
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection, connect, scalar
+from recado_core.storage.paths import file_path, scaled_image_path
+from recado_core.storage.zips import Member, chunks_of, stream_zip
+
+FORMAT = 1
+MANIFEST, TABLES, MEDIA = "recado-backup.json", "tables/", "media/"
+
+
+class Versions(BaseModel):
+    """Every release writes these two, so that any other can say which it is."""
+
+    format: int
+    schema_version: int
+
+
+class Manifest(Versions):
+    taken_at: AwareDatetime
+    columns: dict[str, list[str]]
+    sequences: dict[str, Annotated[int, Field(ge=0, lt=2**62)]]
+
+
+@contextmanager
+def snapshot(settings: Settings) -> Iterator[Connection]:
+    """The archive as of one moment. It is a connection of its own, since a slow download may keep it for long."""
+    with connect(settings.database_url) as connection:
+        # A restore truncates tables, which would then look empty even to an earlier snapshot.
+        connection.execute("SELECT pg_advisory_lock_shared(hashtext('restore'))")
+        with connection.transaction():
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield connection
+
+
+def stream_backup(settings: Settings) -> Generator[bytes]:
+    with snapshot(settings) as connection, closing(_members(connection, settings)) as members:
+        yield from stream_zip(members)
+
+
+def file_member(name: str, path: Path) -> Iterator[Member]:
+    """Nothing, if its message was deleted since the snapshot was taken."""
+    with suppress(FileNotFoundError):
+        yield Member(name, chunks_of(path.open("rb")), compress=False)
+
+
+def _members(connection: Connection, settings: Settings) -> Generator[Member]:
+    contents = contents_of(connection)
+    manifest = Manifest(
+        format=FORMAT,
+        schema_version=scalar(connection, "SELECT max(version) FROM migration"),
+        taken_at=scalar(connection, "SELECT now()"),
+        columns=dict(contents.columns),
+        sequences=dict(contents.sequences),
+    )
+    yield Member(MANIFEST, [manifest.model_dump_json(indent=2).encode()])
+    for table in contents.columns:
+        with closing(contents.rows_of(table)) as rows:  # an unfinished COPY would keep the connection from closing
+            yield Member(TABLES + table, rows)
+    with connection.cursor("files") as files:
+        for file in files.execute("SELECT sha256 FROM file WHERE on_disk ORDER BY sha256"):
+            for path in (file_path(settings, file.sha256), scaled_image_path(settings, file.sha256)):
+                yield from file_member(MEDIA + path.name, path)

@@ -1,0 +1,146 @@
+"""All that is held on a person or a group, as a zip: readable, as JSON, and with its files."""
+
+import mimetypes
+from collections.abc import Generator, Iterator
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic_core import to_json
+
+from recado_console.backup.create import file_member, snapshot
+from recado_core.archive.forgetting import addresses_of
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection, scalar
+from recado_core.i18n import _
+from recado_core.people.names import ChatRef
+from recado_core.render.lines import Line, format_line, load_lines
+from recado_core.storage.paths import file_path
+from recado_core.storage.zips import Member, stream_zip
+from recado_core.text.escaping import escape_text
+from recado_core.text.formatting import format_time, local_time
+
+THEIR_MESSAGES = "chat_id = ANY (%(ids)s) OR (sender_id = ANY (%(ids)s) AND sender_id <> chat_id)"
+_PAGE = 1000
+_IN_CHAT = "(SELECT jid FROM chat WHERE id = chat_id) AS chat"
+_THEIRS = "chat_id = ANY (%(ids)s) OR sender_id = ANY (%(ids)s)"
+_AUTHOR = "from_me, (SELECT jid FROM chat WHERE id = sender_id) AS sender"
+_RECORDS = {
+    "chats": """SELECT jid, saved_name, business_name, chosen_name, timer AS disappearing_seconds, hidden, forgotten_at,
+        dismissed_at, dismissed_until FROM chat WHERE id = ANY (%(ids)s)""",
+    "do_not_contact": """SELECT entry, reason, added_by, added_at FROM do_not_contact
+        WHERE entry IN (SELECT entry FROM blocked_address WHERE chat_id = ANY (%(ids)s))""",
+    "audit": """SELECT at, event, token_name, text, rule, decided_by FROM audit
+        WHERE keys_of(aliases) && (SELECT keys_of(%(jids)s)) ORDER BY at""",
+    "previews": """SELECT prepared_at, state, token_name, text FROM preview
+        WHERE keys_of(aliases) && (SELECT keys_of(%(jids)s))""",
+    "tokens": "SELECT name, created_at, revoked_at FROM token WHERE (reads || writes) && %(jids)s",
+    "automatic_replies": "SELECT granted_at FROM automatic_reply WHERE jid = ANY (%(jids)s)",
+    "reactions": f"SELECT {_IN_CHAT}, {_AUTHOR}, at, target, emoji FROM reaction WHERE {_THEIRS} ORDER BY at",
+    "waiting_changes": f"SELECT {_IN_CHAT}, {_AUTHOR}, at, target, is_deletion, text FROM amendment WHERE {_THEIRS}",
+    "quoted_in_groups": f"""SELECT {_IN_CHAT}, at, quote_text AS text FROM message
+        WHERE quote_sender_id = ANY (%(ids)s) AND chat_id <> ALL (%(ids)s) AND quote_text <> ''""",
+    "admin_of": f"SELECT {_IN_CHAT}, at, is_admin FROM admin_change WHERE person_id = ANY (%(ids)s) ORDER BY at",
+    # Without their content, which could not be read, and may be as much other people's.
+    "set_aside_events": "SELECT at, reason FROM set_aside WHERE chat_jid = ANY (%(jids)s)",
+}
+
+
+def their_chats(connection: Connection, party: ChatRef) -> dict[str, Any]:
+    """As the parameters `ids` and `jids`."""
+    addresses = list(addresses_of(connection, party.jid))
+    rows = connection.execute(
+        "SELECT jid, chat_id FROM address WHERE jid = ANY (%s) ORDER BY jid", [addresses]
+    ).fetchall()
+    return {"ids": [row.chat_id for row in rows], "jids": [row.jid for row in rows]}
+
+
+def stream_export(settings: Settings, party: ChatRef, zone: ZoneInfo) -> Generator[bytes]:
+    with snapshot(settings) as connection:
+        yield from stream_zip(_members(connection, settings, party, zone))
+
+
+def _members(connection: Connection, settings: Settings, party: ChatRef, zone: ZoneInfo) -> Iterator[Member]:
+    theirs = their_chats(connection, party)
+    records = {name: connection.execute(query, theirs).fetchall() for name, query in _RECORDS.items()}
+    yield Member("messages.txt", (f"{line}\n".encode() for line in _readable(connection, theirs, records, party, zone)))
+    yield Member("data.json", _as_json(connection, theirs, records, zone))
+    for page in _pages(connection, theirs):
+        for row in page:
+            if name := _file_name(row):
+                yield from file_member(name, file_path(settings, row.sha256))
+
+
+def _pages(connection: Connection, theirs: dict[str, Any]) -> Iterator[list[Any]]:
+    with connection.cursor("messages") as cursor:
+        cursor.execute(
+            f"""SELECT id, wa_id, detail, edited_at, deleted_at, expires_at, mime, seconds, size, sha256, on_disk,
+                    CASE WHEN status = 'document' THEN media.text END AS document_text
+                FROM message LEFT JOIN media ON message_id = id WHERE {THEIR_MESSAGES} ORDER BY at, id""",
+            theirs,
+        )
+        while page := cursor.fetchmany(_PAGE):
+            yield page
+
+
+def _messages(connection: Connection, theirs: dict[str, Any]) -> Iterator[tuple[Line, Any]]:
+    for page in _pages(connection, theirs):
+        yield from zip(load_lines(connection, [row.id for row in page]), page, strict=True)
+
+
+def _file_name(row: Any) -> str | None:
+    """Ours, never the sender's."""
+    if not row.on_disk:
+        return None
+    mime = row.mime.partition(";")[0].strip()
+    return f"media/{row.id}{'.ogg' if mime == 'audio/ogg' else mimetypes.guess_extension(mime) or ''}"
+
+
+def _readable(
+    connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], party: ChatRef, zone: ZoneInfo
+) -> Iterator[str]:
+    yield f"{party.title} · {zone.key}"
+    yield _("All that Recado holds on them. data.json has the same, with more detail, and media/ has the files.")
+    yield _("Addresses: {addresses}").format(addresses=", ".join(theirs["jids"]))
+    for entry in records["do_not_contact"]:
+        sentence = _("On the do-not-contact list since {time}.").format(time=format_time(entry.added_at, zone))
+        yield f"{sentence} {escape_text(entry.reason)}".rstrip()
+    yield "\n" + _("Messages")
+    for line, row in _messages(connection, theirs):
+        text, name = format_line(line, zone, with_chat=line.chat.is_group and not party.is_group), _file_name(row)
+        yield f"{text} [{name}]" if name else text
+    if records["audit"]:
+        yield "\n" + _("Audit log")
+    for row in records["audit"]:
+        yield f"[{local_time(row.at, zone)}] {row.event} {escape_text(row.text)}".rstrip()
+
+
+def _as_json(
+    connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], zone: ZoneInfo
+) -> Iterator[bytes]:
+    head = {"exported_at": scalar(connection, "SELECT now()"), "timezone": zone.key, "addresses": theirs["jids"]}
+    head |= {name: [row._asdict() for row in rows] for name, rows in records.items()}
+    yield to_json(head, indent=2).removesuffix(b"\n}") + b',\n  "messages": ['
+    for place, (line, row) in enumerate(_messages(connection, theirs)):
+        message = {
+            "number": line.number,
+            "id": row.wa_id,
+            "at": line.at.astimezone(zone),
+            "chat": line.chat.jid,
+            "chat_name": line.chat.name,
+            "from_me": line.from_me,
+            "sender": line.sender_jid,
+            "sender_name": line.sender,
+            "kind": line.kind,
+            "text": line.text,
+            "transcript": line.transcript,
+            "file": _file_name(row),
+            "file_name": line.file_name,
+            "forwarded": line.forwarded,
+            "quote": line.quote,
+            "reactions": line.reactions,
+            "origin": line.origin,
+        }
+        for name in ("detail", "edited_at", "deleted_at", "expires_at", "mime", "seconds", "size", "document_text"):
+            message[name] = getattr(row, name)
+        yield (b",\n    " if place else b"\n    ") + to_json(message)
+    yield b"\n  ]\n}\n"

@@ -1,0 +1,1 @@
+"""What every request passes through: middleware, sessions, error pages and the page context."""

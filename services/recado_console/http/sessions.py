@@ -1,0 +1,64 @@
+"""Single-use sign-in links, and the browsers that are signed in."""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from psycopg.types.json import Jsonb
+
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection, scalar
+
+Kind = Literal["link", "session"]
+LIFETIMES: dict[Kind, timedelta] = {"link": timedelta(hours=24), "session": timedelta(days=30)}
+
+
+@dataclass(frozen=True)
+class SignIns:
+    connection: Connection
+    settings: Settings
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies between ports, and instances must not sign each other out."""
+        return f"{self.settings.database_name}_{self.settings.console_port}"
+
+    def issue(self, kind: Kind) -> str:
+        secret = secrets.token_urlsafe(18)
+        self.connection.execute(
+            """WITH swept AS (DELETE FROM sign_in WHERE expires_at < now())
+               INSERT INTO sign_in (digest, kind, expires_at) VALUES (%s, %s, now() + %s)""",
+            [self._digest(secret), kind, LIFETIMES[kind]],
+        )
+        return secret
+
+    def new_link(self) -> str:
+        return f"{self.settings.public_console_url}/sign-in?key={self.issue('link')}"
+
+    def is_valid(self, kind: Kind, secret: str) -> bool:
+        query = "SELECT true FROM sign_in WHERE digest = %s AND kind = %s AND expires_at > now()"
+        return bool(scalar(self.connection, query, [self._digest(secret), kind]))
+
+    def use_up(self, kind: Kind, secret: str) -> bool:
+        """Whether it was valid until now."""
+        query = "DELETE FROM sign_in WHERE digest = %s AND kind = %s RETURNING expires_at > now()"
+        return bool(scalar(self.connection, query, [self._digest(secret), kind]))
+
+    def end_others(self, session: str) -> None:
+        self.connection.execute("DELETE FROM sign_in WHERE digest <> %s", [self._digest(session)])
+
+    def csrf_token(self, session: str) -> str:
+        return self._digest(f"csrf {session}")
+
+    def leave_notice(self, session: str, notice: dict[str, Any]) -> None:
+        query = "UPDATE sign_in SET notice = %s WHERE digest = %s"
+        self.connection.execute(query, [Jsonb(notice), self._digest(session)])
+
+    def take_notice(self, session: str) -> dict[str, Any]:
+        query = "UPDATE sign_in SET notice = NULL WHERE digest = %s AND notice IS NOT NULL RETURNING old.notice"
+        return scalar(self.connection, query, [self._digest(session)]) or {}
+
+    def _digest(self, secret: str) -> str:
+        return hmac.new(self.settings.owner_token.encode(), secret.encode(), "sha256").hexdigest()

@@ -1,1 +1,0 @@
-"""Backups, restores and exports, which are streamed and leave no copy behind."""

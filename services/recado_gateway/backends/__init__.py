@@ -1,0 +1,1 @@
+"""The ways of reaching WhatsApp, each behind the `Backend` protocol in `base`."""

@@ -1,0 +1,143 @@
+"""The Evolution backend's answers to the webhook and to the control socket."""
+
+import socket
+import sqlite3
+import threading
+import time
+from contextlib import suppress
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.config.settings import Settings
+from recado_core.errors import Refusal
+from recado_core.events import Account
+from recado_core.http.server import server_for
+from recado_core.i18n import N_
+from recado_core.identifiers import is_lid, is_phone
+from recado_gateway.backends.base import Codes, Inbox
+from recado_gateway.backends.evolution.baileys import Json, address_in, items_in, object_in, text_in
+from recado_gateway.backends.evolution.client import Client, EvolutionError
+from recado_gateway.backends.evolution.intake import Intake
+from recado_gateway.backends.evolution.ledger import Ledger
+from recado_gateway.backends.evolution.link import Link
+from recado_gateway.backends.evolution.poller import Poller
+from recado_gateway.backends.evolution.records import Key, time_in
+from recado_gateway.backends.evolution.webhook import webhook_app
+from recado_gateway.outgoing import compose
+
+_TYPING_SECONDS = 8  # the longest that the guard types; the message itself ends it sooner
+_LOOPBACK = ("127.0.0.1", "localhost")
+
+
+class EvolutionBackend:
+    def __init__(self, settings: Settings, inbox: Inbox) -> None:
+        self._settings, self._inbox = settings, inbox
+        self._url = settings.webhook_url or f"http://{settings.host or '127.0.0.1'}:{settings.webhook_port}/webhook"
+        self._client, self._link = Client(settings), Link(inbox)
+        self._ledger = Ledger(settings.folder("gateway"))
+        self._intake = Intake(inbox, self._ledger)
+        self._stopping = threading.Event()
+        self._fault = self._listen()
+
+    def start(self) -> None:
+        self._stopping = threading.Event()
+        if self._fault:
+            self._inbox.status.enter("misconfigured", self._fault)
+            return
+        watch = Poller(self._inbox, self._client, self._link, self._intake, self._ledger)
+        arguments = (self._url, self._settings.webhook_secret, self._stopping)
+        threading.Thread(target=watch.run, args=arguments, daemon=True).start()
+
+    def stop(self) -> None:
+        """There is nothing to drain: Evolution sends again whatever we have not answered."""
+        self._stopping.set()
+
+    def look_up(self, jid: str) -> Found:
+        try:
+            answer = self._client.call("chat/whatsappNumbers", {"numbers": [jid]}) if is_phone(jid) else None
+        except EvolutionError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise _no_answer() from None
+            answer = None  # without the route, the send itself refuses a number that is not on WhatsApp
+        found = next(map(object_in, items_in(answer)), {})
+        if found.get("exists") is False:
+            return Found(on_whatsapp=False)
+        jids = [address_in(found.get("jid")), address_in(found.get("lid")), jid]
+        return Found(on_whatsapp=True, phone=next(filter(is_phone, jids), None), lid=next(filter(is_lid, jids), None))
+
+    def show_typing(self, jid: str) -> None:
+        def type_for_a_while() -> None:  # the call lasts as long as the typing
+            body = {"number": jid, "presence": "composing", "delay": _TYPING_SECONDS * 1000}
+            with suppress(EvolutionError):
+                self._client.call("chat/sendPresence", body, seconds=2 * _TYPING_SECONDS)
+
+        threading.Thread(target=type_for_a_while, daemon=True).start()
+
+    def send(self, outgoing: Outgoing) -> Outcome:
+        answer = self._client.send(outgoing)
+        if isinstance(answer, Outcome):
+            return answer
+        key = Key(text_in(object_in(answer.get("key")).get("id")), outgoing.jid, from_me=True)
+        if not key.id:
+            return Outcome(result="unknown", reason="Evolution API did not confirm the send")
+        # Evolution cannot set a disappearing timer, so our copy has none either.
+        account = self._inbox.status.record.account or Account(phone=outgoing.jid)
+        message = compose(outgoing.model_copy(update={"timer": 0}), account)
+        with suppress(sqlite3.OperationalError, OSError):  # it went out, and the webhook brings it again
+            self._intake.take_sent(key, message, time_in(answer.get("messageTimestamp")) or int(time.time()))
+        return Outcome(result="sent", message_id=key.id)
+
+    def codes(self) -> Codes:
+        return self._link.codes()
+
+    def pair(self, request: PairRequest) -> None:
+        record = self._inbox.status.record
+        if record.link == "misconfigured":
+            raise Refusal(record.detail, HTTPStatus.CONFLICT)
+        if record.stranger and record.link == "connected":
+            sentence = N_("Evolution API is linked to another number. Accept it, or log it out there and pair again.")
+            raise Refusal(sentence, HTTPStatus.CONFLICT)
+        self._link.accepts_other_account = request.accept_other_account
+        query = {"number": request.phone} if request.phone else {}
+        try:
+            answer = object_in(self._client.call("instance/connect", None, 20, **query))
+        except EvolutionError:
+            raise _no_answer() from None
+        if answer.get("error"):
+            raise _no_answer()
+        self._link.show(answer)
+
+    def _listen(self) -> str:
+        """Returns what is wrong with the settings, if anything."""
+        settings = self._settings
+        if not (settings.evolution_url and settings.evolution_key and settings.webhook_secret):
+            return N_("Set RECADO_EVOLUTION_URL and RECADO_EVOLUTION_KEY.")
+        is_local = urlsplit(self._url).hostname in _LOOPBACK
+        address = (settings.listen_address if is_local else "0.0.0.0", settings.webhook_port)
+        try:
+            listener = socket.create_server(address)
+        except OSError:
+            return N_("Another program uses RECADO_WEBHOOK_PORT.")
+        server = server_for(webhook_app(settings.webhook_secret, self._take), address)
+        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+        return ""
+
+    def _take(self, envelope: Json) -> bool:
+        if self._stopping.is_set() or self._inbox.status.record.disk_full:
+            return False
+        if envelope.get("instance") not in (None, self._settings.evolution_instance):
+            return True
+        event, data = text_in(envelope.get("event")).lower().replace("_", "."), envelope.get("data")
+        self._link.meet(object_in(data).get("wuid") or envelope.get("sender"), object_in(data).get("profileName"))
+        if event == "connection.update":
+            self._link.hear(object_in(data).get("state"), object_in(data).get("statusReason"))
+        elif event == "qrcode.updated":
+            self._link.show(object_in(object_in(data).get("qrcode")))
+        else:
+            self._intake.take(event, data, envelope.get("progress"))
+        return True
+
+
+def _no_answer() -> Refusal:
+    return Refusal(N_("Evolution API could not do that. Try again in a moment."), HTTPStatus.SERVICE_UNAVAILABLE)

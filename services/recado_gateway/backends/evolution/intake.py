@@ -1,0 +1,176 @@
+"""Evolution's events into the spool. The envelope, which can hold its API key, never gets this far."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from recado_core.events import ChatInfo, Contact, Event
+from recado_core.identifiers import is_group, is_person
+from recado_gateway.backends.base import Inbox
+from recado_gateway.backends.evolution.amendments import Amendment, edit, revocation
+from recado_gateway.backends.evolution.baileys import Json, address_in, fill, items_in, number_in, object_in, text_in
+from recado_gateway.backends.evolution.ledger import KEPT_SECONDS, Ledger
+from recado_gateway.backends.evolution.records import Key, Record, name_in, time_in, unknown_type_in
+from recado_gateway.convert.envelope import Envelope, id_of, is_out_of_the_way
+from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, unreadable
+from recado_gateway.convert.wrappers import unwrap
+from recado_gateway.protos import e2e, history, library
+
+
+class Intake:
+    def __init__(self, inbox: Inbox, ledger: Ledger) -> None:
+        self._inbox, self._ledger = inbox, ledger
+        self._lock = threading.Lock()  # an amendment must not pass its message between the ledger and the spool
+
+    def take(self, event: str, data: object, progress: object = None) -> None:
+        """All of it is on the disk when this returns."""
+        items = items_in(data)
+        match event:
+            case "messages.upsert" | "send.message":
+                self._each(self._message, items)
+            case "messages.set":
+                self._take_history(items, progress)
+            case "messages.edited":
+                self._each(self._edited, items)
+            case "send.message.update":
+                self._each(lambda item: self._edited(item, by_owner=True), items)
+            case "messages.update":
+                self._each(self._updated, items)
+            case "messages.delete":
+                self._each(self._deleted, items)
+            case "contacts.upsert" | "contacts.update" | "contacts.set":
+                # Only a list that is upserted comes from the address book. The rest are names that people chose.
+                is_saved = event != "contacts.update" and isinstance(data, list)
+                self._inbox.add_events([each for item in items for each in _contact(object_in(item), is_saved)])
+            case "chats.set" | "chats.upsert" | "chats.update":
+                self._inbox.add_events([each for item in items for each in _subject(object_in(item))])
+
+    def take_sent(self, key: Key, message: e2e.Message, at: int) -> None:
+        with self._lock:
+            self._spool(key, message, at)
+            self._note(key)
+
+    def take_stored(self, records: list[Any], as_history: bool) -> None:
+        """From Evolution's own store, where an edit has replaced its original."""
+        if as_history:
+            self._take_history(records)
+        else:
+            self._each(self._missed, records)
+        self._each(self._restated, records)
+
+    def _take_history(self, records: list[Any], progress: object = None) -> None:
+        sync = history.HistorySync(syncType=history.HistorySync.RECENT)
+        conversations: dict[str, history.Conversation] = {}
+        recent: list[Key] = []
+
+        def add(item: Json) -> None:
+            record = Record.of(item)
+            if record.key.chat not in conversations:
+                conversations[record.key.chat] = sync.conversations.add(ID=record.key.chat)
+            record.add_to(sync, conversations[record.key.chat])
+            if time.time() - record.at < KEPT_SECONDS:
+                recent.append(record.key)
+
+        self._each(add, records)
+        if progress is not None:
+            sync.progress = min(max(number_in(progress), 0), 100)
+        with self._lock:
+            self._inbox.add("HistorySync", library.HistorySync(Data=sync).SerializePartialToString())
+            for key in recent:
+                self._note(key)
+
+    def _each(self, take: Callable[[Json], None], items: Iterable[Any]) -> None:
+        for item in items:
+            try:
+                with self._lock:
+                    take(object_in(item))
+            except FAULTS_OF_CONTENT as error:
+                self._inbox.add_events([unreadable(error, json.dumps(item).encode())])
+
+    def _message(self, item: Json) -> None:
+        record = Record.of(item)
+        key = record.key
+        if not unwrap(record.message).name and (name := unknown_type_in(item)) and not is_out_of_the_way(key.chat):
+            at = min(record.at or int(time.time()), int(time.time()))
+            envelope = Envelope(key.chat, key.participant or None, key.from_me, at, id_of(key.id))
+            self._inbox.add_events([envelope.unknown(name)])
+        self._spool(key, record.message, record.at, record.name)
+        self._note(key)
+
+    def _missed(self, item: Json) -> None:
+        if self._ledger.find(Record.of(item).key.id) is None:
+            self._message(item)
+
+    def _restated(self, item: Json) -> None:
+        """Its store takes an edit from anyone, but marks as deleted only what was deleted through its own routes."""
+        statuses = [update.get("status") for update in (item, *map(object_in, items_in(item.get("MessageUpdate"))))]
+        if "DELETED" in statuses:
+            record = Record.of(item)
+            self._apply(record.key, Amendment(revocation(record.key.id), record.at, record.key))
+        elif "EDITED" in statuses:
+            record = Record.of(item)
+            self._apply(record.key, Amendment(edit(record.key.id, record.message), record.at))
+
+    def _edited(self, item: Json, by_owner: bool = False) -> None:
+        """A bare protocol message. Its sender wrote all of it, the key too."""
+        protocol, claimed = fill(e2e.ProtocolMessage(), item), Key.of(object_in(item.get("key")))
+        if not protocol.HasField("type") or protocol.type not in (protocol.REVOKE, protocol.MESSAGE_EDIT):
+            return  # it fires for every protocol message, and some hold keys
+        now = int(time.time())
+        at = min(time_in(protocol.timestampMS // 1000) or now, now)
+        author = replace(claimed, from_me=True) if by_owner else None
+        self._amend(claimed, Amendment(e2e.Message(protocolMessage=protocol), at, author))
+
+    def _updated(self, item: Json) -> None:
+        """Mostly receipts. An edit comes here too, without its time, but under the key of whoever made it."""
+        key, content = Key.of(item | {"id": item.get("keyId")}), fill(e2e.Message(), item.get("message"))
+        if content.HasField("editedMessage") and not key.is_from_a_contact:
+            self._amend(key, Amendment(edit(key.id, content.editedMessage.message), int(time.time()), key))
+
+    def _deleted(self, item: Json) -> None:
+        """This key is that of whoever deleted, so the archive can judge whether they may."""
+        key = Key.of(object_in(item.get("key")) or item)
+        self._amend(key, Amendment(revocation(key.id), int(time.time()), key))
+
+    def _amend(self, claimed: Key, amendment: Amendment) -> None:
+        if original := self._ledger.find(claimed.id):
+            self._apply(original, amendment)
+        elif claimed.id:
+            self._ledger.hold(claimed.id, amendment)
+            # It may also concern a message older than the ledger.
+            if claimed.chat and (amendment.author or claimed.is_from_a_contact):
+                self._apply(claimed, amendment)
+
+    def _apply(self, original: Key, amendment: Amendment) -> None:
+        self._spool(*amendment.as_believed(original))
+
+    def _note(self, key: Key) -> None:
+        self._ledger.note(key)
+        if held := self._ledger.held_for(key.id):
+            for amendment in held:
+                self._apply(key, amendment)
+            self._ledger.release(key.id)
+
+    def _spool(self, key: Key, message: e2e.Message, at: int, name: str = "") -> None:
+        self._inbox.add("Message", key.event(message, at, self._own_jid(), name).SerializePartialToString())
+
+    def _own_jid(self) -> str:
+        account = self._inbox.status.record.account
+        return account.phone if account else ""
+
+
+def _contact(item: Json, is_saved: bool) -> list[Event]:
+    jid, name = address_in(item.get("remoteJid")), name_in(item.get("pushName"))
+    if not (name and is_person(jid)):
+        return []
+    return [
+        Contact(jid=jid, at=0, saved_name=name) if is_saved else Contact(jid=jid, at=int(time.time()), push_name=name)
+    ]
+
+
+def _subject(item: Json) -> list[Event]:
+    jid, name = address_in(item.get("remoteJid") or item.get("id")), text_in(item.get("name"))
+    return [ChatInfo(jid=jid, at=int(time.time()), subject=name)] if name and is_group(jid) else []

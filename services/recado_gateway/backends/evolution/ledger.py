@@ -1,0 +1,58 @@
+"""What Evolution's events leave out and we must remember: whose each recent message is, and how far we have heard."""
+
+import time
+from pathlib import Path
+
+from recado_gateway.backends.evolution.amendments import Amendment
+from recado_gateway.backends.evolution.records import Key
+from recado_gateway.local_db import LocalDatabase
+from recado_gateway.protos import e2e
+
+KEPT_SECONDS = 3 * 86_400  # WhatsApp's apps delete for everyone within two and a half days
+_EARLY_SECONDS = 3600  # an amendment waits this long for its message; Evolution retries for 20 minutes
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS seen (id TEXT PRIMARY KEY, chat TEXT, from_me INT, participant TEXT, at REAL);
+    CREATE TABLE IF NOT EXISTS early (id TEXT, at INT, content BLOB, from_me INT, participant TEXT, held_at REAL);
+    CREATE INDEX IF NOT EXISTS early_id ON early (id);
+    CREATE TABLE IF NOT EXISTS heard (only_row INT PRIMARY KEY, until REAL);
+"""
+
+
+class Ledger(LocalDatabase):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / "evolution.db", _SCHEMA)
+
+    def note(self, key: Key) -> None:
+        values = (key.id, key.chat, key.from_me, key.participant, time.time())
+        self.run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", values)
+
+    def find(self, message_id: str) -> Key | None:
+        rows = self.run("SELECT chat, from_me, participant FROM seen WHERE id = ?", (message_id,))
+        return next((Key(message_id, chat, bool(from_me), participant) for chat, from_me, participant in rows), None)
+
+    def hold(self, message_id: str, amendment: Amendment) -> None:
+        author = (amendment.author.from_me, amendment.author.participant) if amendment.author else (None, None)
+        values = (message_id, amendment.at, amendment.content.SerializePartialToString(), *author, time.time())
+        self.run("INSERT INTO early VALUES (?, ?, ?, ?, ?, ?)", values)
+        self.flush()
+
+    def held_for(self, message_id: str) -> list[Amendment]:
+        query = "SELECT at, content, from_me, participant FROM early WHERE id = ? ORDER BY rowid"
+        held = []
+        for at, content, from_me, participant in self.run(query, (message_id,)):
+            author = None if from_me is None else Key(message_id, "", bool(from_me), participant)
+            held.append(Amendment(e2e.Message.FromString(content), at, author))
+        return held
+
+    def release(self, message_id: str) -> None:
+        self.erase("DELETE FROM early WHERE id = ?", (message_id,))
+
+    def heard_until(self) -> float | None:
+        return next((until for (until,) in self.run("SELECT until FROM heard")), None)
+
+    def advance(self, until: float) -> None:
+        self.run("INSERT OR REPLACE INTO heard VALUES (1, ?)", (until,))
+
+    def sweep(self) -> None:
+        self.run("DELETE FROM seen WHERE at < ?", (time.time() - KEPT_SECONDS,))
+        self.erase("DELETE FROM early WHERE held_at < ?", (time.time() - _EARLY_SECONDS,))

@@ -1,0 +1,108 @@
+"""The neonize backend's answers to the control socket."""
+
+import time
+from http import HTTPStatus
+from typing import Any
+
+from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.config.settings import Settings
+from recado_core.errors import Refusal
+from recado_core.i18n import N_
+from recado_core.identifiers import is_lid, is_phone, user_of
+from recado_gateway.backends.base import Codes, Inbox, not_connected
+from recado_gateway.backends.neonize.attempt import Attempt
+from recado_gateway.backends.neonize.errors import CallFailed
+from recado_gateway.backends.neonize.supervisor import SessionSupervisor
+from recado_gateway.convert.envelope import aliases, jid_in
+from recado_gateway.outgoing import compose
+
+_SEND_SECONDS = 90  # the library itself waits 75 for the acknowledgement
+_FIRST_CODE_SECONDS = 15
+_LOOK_SECONDS = 0.05
+
+
+class NeonizeBackend:
+    def __init__(self, settings: Settings, inbox: Inbox) -> None:
+        self._inbox = inbox
+        self._keeper = SessionSupervisor(settings, inbox)
+
+    def start(self) -> None:
+        self._keeper.start()
+
+    def stop(self) -> None:
+        self._keeper.stop()
+
+    def look_up(self, jid: str) -> Found:
+        """WhatsApp cannot be asked about a LID, but we only ever learn one from it."""
+        registered = self._call("look_up", user_of(jid)) if is_phone(jid) else jid
+        if registered is None:
+            return Found(on_whatsapp=False)
+        jids = list(filter(None, map(jid_in, (registered, self._call("other_address", registered) or ""))))
+        self._inbox.add_events(aliases(*jids))
+        return Found(on_whatsapp=True, phone=next(filter(is_phone, jids), None), lid=next(filter(is_lid, jids), None))
+
+    def show_typing(self, jid: str) -> None:
+        self._call("show_typing", jid)
+
+    def send(self, outgoing: Outgoing) -> Outcome:
+        attempt, account = self._keeper.attempt, self._inbox.status.record.account
+        if attempt is None or account is None:
+            raise not_connected()
+        content = compose(outgoing, account).SerializeToString()
+        try:
+            message_id = attempt.child.call("send", outgoing.jid, account.phone, content, seconds=_SEND_SECONDS)
+        except CallFailed as failure:
+            if cause := failure.cause_before_sending:
+                return Outcome(result="failed", reason=cause)
+            if code := failure.server_code:
+                return Outcome(result="failed", error_code=code, reason=f"WhatsApp answered with error {code}")
+            return Outcome(result="unknown", reason="WhatsApp's acknowledgement did not come")
+        return Outcome(result="sent", message_id=message_id)
+
+    def codes(self) -> Codes:
+        attempt = self._keeper.attempt
+        return attempt.codes if attempt else Codes()
+
+    def pair(self, request: PairRequest) -> None:
+        record, attempt = self._inbox.status.record, self._keeper.attempt
+        if record.state == "misconfigured":
+            raise Refusal(record.detail, HTTPStatus.CONFLICT)
+        if record.state == "restricted" and record.until:
+            sentence = N_("WhatsApp has restricted this account for a while. Recado reconnects by itself afterwards.")
+            raise Refusal(sentence, HTTPStatus.CONFLICT)
+        if attempt and attempt.is_paired and not record.stranger:
+            return
+        if attempt and attempt.codes.qr and not request.phone:  # someone may be about to scan it
+            attempt.accepts_other_account |= request.accept_other_account
+            return
+        self._keeper.ask(request)
+        attempt = self._wait_for_round()
+        if attempt and request.phone:
+            try:
+                code = attempt.child.call("pairing_code", request.phone)
+            except CallFailed:
+                sentence = N_("WhatsApp gave no code for that number. Check it, with its country code, or scan the QR.")
+                raise Refusal(sentence) from None
+            attempt.codes = attempt.codes._replace(code=code)
+
+    def _wait_for_round(self) -> Attempt | None:
+        """None if a phone is paired already, and we are only reconnecting."""
+        deadline = time.monotonic() + _FIRST_CODE_SECONDS
+        while time.monotonic() < deadline:
+            if not self._keeper.is_asked:
+                if (attempt := self._keeper.attempt) and attempt.codes.qr:
+                    return attempt
+                if self._inbox.status.record.link not in ("unpaired", "logged_out"):
+                    return None
+            time.sleep(_LOOK_SECONDS)
+        sentence = N_("WhatsApp is out of reach, so there is no code yet. Check the server's internet connection.")
+        raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def _call(self, command: str, *arguments: object) -> Any:
+        if (attempt := self._keeper.attempt) is None:
+            raise not_connected()
+        try:
+            return attempt.child.call(command, *arguments)
+        except CallFailed:
+            sentence = N_("WhatsApp did not answer. Try again in a moment.")
+            raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE) from None

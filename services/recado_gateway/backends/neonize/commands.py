@@ -1,0 +1,70 @@
+"""What the gateway may ask of the session process. Arguments and answers are plain values."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from recado_gateway.backends.neonize.errors import NOT_READY
+from recado_gateway.backends.neonize.library import ChatPresence, ChatPresenceMedia, NewClient, Presence
+from recado_gateway.protos import e2e
+from recado_gateway.spool.lanes import EntryKind
+from recado_gateway.spool.synthetic_events import library_jid, message_event
+
+_PULSE_SECONDS = 5
+
+
+class Commands:
+    def __init__(self, client: NewClient, spool: Callable[[EntryKind, bytes], None], stopping: threading.Event) -> None:
+        self._client, self._spool, self._stopping = client, spool, stopping
+        self.is_ready = False  # a call before the library has made its client would abort the process
+
+    def run(self, command: str, *arguments: object) -> Any:
+        if not self.is_ready or self._stopping.is_set():
+            raise ConnectionError(NOT_READY)
+        return getattr(self, command)(*arguments)
+
+    def socket_state(self) -> tuple[bool, bool]:
+        return bool(self._client.is_connected), bool(self._client.is_logged_in)
+
+    def pairing_code(self, digits: str) -> str:
+        return str(self._client.PairPhone(digits, True))
+
+    def unlink(self) -> None:
+        self._client.logout()
+
+    def look_up(self, digits: str) -> str | None:
+        """Their registered address, which may be a LID."""
+        found = self._client.is_on_whatsapp(f"+{digits}")[0]
+        return f"{found.JID.User}@{found.JID.Server}" if found.IsIn else None
+
+    def other_address(self, jid: str) -> str | None:
+        translate = self._client.get_pn_from_lid if jid.endswith("@lid") else self._client.get_lid_from_pn
+        other = translate(library_jid(jid))
+        return f"{other.User}@{other.Server}" if other.User else None
+
+    def show_typing(self, jid: str) -> None:
+        typing, text = ChatPresence.CHAT_PRESENCE_COMPOSING, ChatPresenceMedia.CHAT_PRESENCE_MEDIA_TEXT
+        self._client.send_chat_presence(library_jid(jid), typing, text)
+
+    def send(self, jid: str, own_jid: str, content: bytes) -> str:
+        """The library raises no event for our own message, so it is spooled here, even if the gateway has died."""
+        message = e2e.Message.FromString(content)
+        answer = self._client.send_message(library_jid(jid), message)
+        self._spool("Message", message_event(jid, own_jid, True, answer.ID, answer.Timestamp, message))
+        return str(answer.ID)
+
+    def go_unavailable(self) -> None:
+        self._client.send_presence(Presence.UNAVAILABLE)
+
+    def pulse(self) -> None:
+        """While we are available the phone gets no notifications, so being stopped only cuts the wait short."""
+        try:
+            self._client.send_presence(Presence.AVAILABLE)
+            self._stopping.wait(_PULSE_SECONDS)
+        finally:
+            self.go_unavailable()
+
+    def groups(self, jid: str | None = None) -> list[bytes]:
+        """One, or all that the owner is in."""
+        found = [self._client.get_group_info(library_jid(jid))] if jid else self._client.get_joined_groups()
+        return [group.SerializePartialToString() for group in found]

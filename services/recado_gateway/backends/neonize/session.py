@@ -1,0 +1,198 @@
+"""The session process: `python -m recado_gateway.backends.neonize.session FOLDER CHANNEL_FD`. Only it loads neonize.
+
+The gateway sends `(account, proxy)`, then `(number, command, arguments)` for each call. We send `(name, value)`: a
+library event by its protobuf's name, or one of `qr`, `spooled`, `ended` and `reply`. Closing the channel stops us.
+"""
+
+import ctypes
+import os
+import queue
+import signal
+import sqlite3
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, get_args
+
+from google.protobuf.message import DecodeError
+
+from recado_core.logs import start_logging
+from recado_gateway.backends.neonize.commands import Commands
+from recado_gateway.backends.neonize.library import ProxySettings, events, new_client
+from recado_gateway.protos import library
+from recado_gateway.spool.lanes import EntryKind, lane_of, open_spool
+
+SPOOLED = frozenset(get_args(EntryKind))
+# Nothing else is subscribed to. In particular not receipts: one of a type that neonize does not know ends all delivery.
+TOLD = frozenset(
+    {
+        "ClientOutdated",
+        "ConnectFailure",
+        "Connected",
+        "Disconnected",
+        "KeepAliveRestored",
+        "KeepAliveTimeout",
+        "LoggedOut",
+        "OfflineSyncCompleted",
+        "PairStatus",
+        "StreamReplaced",
+        "TemporaryBan",
+    }
+)
+_QUIET_SECONDS = 0.3  # without an event, after which the library's queue is taken to be empty
+_FINISH_SECONDS = 5  # for calls and history downloads that are under way when we are stopped
+_GOODBYE_SECONDS = 2  # for a socket that no longer answers
+_LOOK_SECONDS = 0.02
+_RETRY_SECONDS = 0.2  # of a write to a full disk
+
+
+class Session:
+    def __init__(self, folder: Path, channel: Connection) -> None:
+        self._channel = channel
+        self._account, self._proxy = channel.recv()
+        self._lanes = open_spool(folder)
+        self._news: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._telling = threading.Lock()
+        self._unflushed = threading.Event()
+        self._stopping = threading.Event()
+        self._taking = threading.Lock()  # held while an event is in our hands
+        self._last_event_at = 0.0
+        self._is_stuck = False
+        self._blobs_due = 0  # history that was announced, which the library downloads after acknowledging it
+        self._calls: list[threading.Thread] = []
+        self._client = new_client(folder / "session.db")
+        self._commands = Commands(self._client, self._spool, self._stopping)
+
+    def run(self) -> None:
+        for stop_signal in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop_signal, lambda *_: self._stopping.set())
+        for task in (self._connect, self._obey, self._tell, self._flush):
+            threading.Thread(target=task, daemon=True).start()
+        self._stopping.wait()
+        self._drain()
+        os._exit(0)  # the library's thread may never end, and tearing its client down can crash
+
+    def _connect(self) -> None:
+        client = self._client
+        for event in events.EVENT_TO_INT:
+            if event.DESCRIPTOR.name in SPOOLED | TOLD:
+                client.event(event)(lambda *_: None)  # only to subscribe: `_take` replaces the dispatcher
+        client.event.execute = self._take
+        client.qr(self._show)
+        failure = ""
+        try:
+            client.connect(ProxySettings(self._proxy) if self._proxy else None)
+        except Exception as error:
+            failure = str(error)
+        # The socket may still be up, acknowledging messages that nobody will be given: leave at once.
+        with suppress(OSError):
+            self._tell_now("ended", failure)
+        os._exit(1)
+
+    def _show(self, _: object, qr: bytes) -> None:
+        self._commands.is_ready = True
+        self._news.put(("qr", qr.decode()))
+
+    def _take(self, _: bytes, address: int, size: int, code: int) -> None:
+        """WhatsApp already counts the event as delivered, so it is written before it is even parsed."""
+        with self._taking:
+            event_type, payload = events.INT_TO_EVENT[code], ctypes.string_at(address, size)
+            name = event_type.DESCRIPTOR.name
+            self._commands.is_ready = True
+            if name in SPOOLED:
+                self._spool(name, payload)
+                self._blobs_due += -1 if name == "HistorySync" else _announces_history(name, payload)
+            elif name in TOLD:
+                self._news.put((name, payload))
+            self._last_event_at = time.monotonic()
+
+    def _spool(self, kind: EntryKind, payload: bytes) -> None:
+        if not self._account:  # we have just paired
+            own = self._client.get_me().JID
+            self._account = f"{own.User}@{own.Server}"
+        while True:
+            try:
+                self._lanes[lane_of(kind)].append(self._account, kind, payload)
+            except sqlite3.OperationalError:
+                self._is_stuck = True  # take no more, and hold on to this until there is room
+                self._stopping.set()
+                time.sleep(_RETRY_SECONDS)
+            else:
+                self._unflushed.set()
+                self._news.put(("spooled", None))
+                return
+
+    def _flush(self) -> None:
+        """Apart from `_take`, which must not keep the next event waiting for the disk."""
+        while self._unflushed.wait():
+            self._unflushed.clear()
+            self._flush_now()
+
+    def _flush_now(self) -> None:
+        for lane in self._lanes.values():
+            with suppress(OSError):
+                lane.flush()
+
+    def _tell(self) -> None:
+        with suppress(OSError):
+            while True:
+                self._tell_now(*self._news.get())
+
+    def _tell_now(self, name: str, value: object) -> None:
+        with self._telling:
+            self._channel.send((name, value))
+
+    def _obey(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                call = threading.Thread(target=self._answer, args=self._channel.recv(), daemon=True)
+                call.start()
+                self._calls = [*filter(threading.Thread.is_alive, self._calls), call]
+        self._stopping.set()
+
+    def _answer(self, number: int, command: str, arguments: tuple[object, ...]) -> None:
+        try:
+            self._news.put(("reply", (number, self._commands.run(command, *arguments), None)))
+        except Exception as error:
+            self._news.put(("reply", (number, None, str(error) or type(error).__name__)))
+
+    def _drain(self) -> None:
+        """The library's own `stop` would throw away what it has acknowledged and not yet given us."""
+        deadline = time.monotonic() + _FINISH_SECONDS
+        while time.monotonic() < deadline and not self._is_stuck and self._has_work_under_way():
+            time.sleep(_LOOK_SECONDS)
+        if self._commands.is_ready:
+            leaving = threading.Thread(target=self._client.disconnect, daemon=True)
+            leaving.start()
+            leaving.join(_GOODBYE_SECONDS)
+        left_at = time.monotonic()
+        while self._taking.locked() or time.monotonic() - max(left_at, self._last_event_at) < _QUIET_SECONDS:
+            time.sleep(_LOOK_SECONDS)
+        self._flush_now()
+
+    def _has_work_under_way(self) -> bool:
+        return self._blobs_due > 0 or any(call.is_alive() for call in self._calls)
+
+
+def _announces_history(name: str, payload: bytes) -> bool:
+    with suppress(DecodeError):
+        event = library.Message.FromString(payload) if name == "Message" else library.Message()
+        is_own = event.Info.MessageSource.IsFromMe
+        return bool(is_own and event.Message.protocolMessage.HasField("historySyncNotification"))
+    return False
+
+
+def _divert_go_output(file: Path) -> None:
+    """The Go library writes prompts such as "Press Ctrl+C to exit" where it also writes the trace of a crash."""
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    with suppress(OSError), file.open("ab") as output:  # the disk may be full
+        os.dup2(output.fileno(), 2)
+
+
+if __name__ == "__main__":
+    _divert_go_output(Path(sys.argv[1], "library.log"))
+    start_logging("gateway")
+    Session(Path(sys.argv[1]), Connection(int(sys.argv[2]))).run()

@@ -1,0 +1,1 @@
+"""The durable log of what WhatsApp delivered, and its feed into Redis."""

@@ -1,0 +1,69 @@
+"""The rules by name, as the audit log records them."""
+
+from http import HTTPStatus
+from typing import Literal
+
+from recado_core.errors import Refusal
+from recado_core.i18n import N_
+
+Rule = Literal[
+    "many_chats",
+    "not_a_person",
+    "own_number",
+    "no_such_chat",
+    "ambiguous",
+    "bad_text",
+    "bad_quote",
+    "not_on_whatsapp",
+    "not_allowed",
+    "do_not_contact",
+    "unknown_number",
+    "bridge_down",
+    "behind",
+    "chats_per_hour",
+    "sends_per_hour",
+    "too_soon",
+    "duplicate",
+    "too_many_requests",
+    "no_such_code",
+    "mismatch",
+    "unconfirmed",
+    "expired",
+    "overtaken",
+    "closed",
+]
+
+RULES_IN_WORDS: dict[Rule, str] = {
+    "many_chats": N_("a list of chats"),
+    "not_a_person": N_("a group, channel, broadcast list or status"),
+    "own_number": N_("the owner's own number"),
+    "no_such_chat": N_("no such chat"),
+    "ambiguous": N_("an ambiguous name"),
+    "bad_text": N_("an empty, oversized or broken text"),
+    "bad_quote": N_("a reply to a message that cannot be quoted"),
+    "not_on_whatsapp": N_("the number is not on WhatsApp"),
+    "not_allowed": N_("the chat is hidden, or outside the token's scope"),
+    "do_not_contact": N_("on the do-not-contact list"),
+    "unknown_number": N_("no number to check against the do-not-contact list"),
+    "bridge_down": N_("the bridge was down"),
+    "behind": N_("the archive was behind"),
+    "chats_per_hour": N_("too many different chats in an hour"),
+    "sends_per_hour": N_("too many sends in an hour"),
+    "too_soon": N_("too soon after another send"),
+    "duplicate": N_("the same text again"),
+    "too_many_requests": N_("too many previews, look-ups or blocks"),
+    "no_such_code": N_("no such code"),
+    "mismatch": N_("the chat or text differed from the preview"),
+    "unconfirmed": N_("no valid confirmation"),
+    "expired": N_("the preview had expired"),
+    "overtaken": N_("the chat had moved on"),
+    "closed": N_("the preview was used, declined or void"),
+}
+
+
+class RuleViolation(Refusal):
+    """A refusal that leaves a row in the audit log."""
+
+    def __init__(self, rule: Rule, sentence: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
+        super().__init__(sentence, status)
+        self.rule = rule

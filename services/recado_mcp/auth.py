@@ -1,0 +1,106 @@
+"""Who may come in: a request for a host name of ours, with a token that is valid at this very moment."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+import anyio.to_thread
+import psycopg
+from anyio import CapacityLimiter
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from recado_core.config.settings import Settings
+from recado_core.errors import Refusal
+from recado_core.http.server import database_is_down
+from recado_core.people.tokens import digest_of
+from recado_mcp.request_state import Archive, RequestState
+
+HEALTH_PATH = "/healthz"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_CHECKS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Caller:
+    secret: str
+    digest: str
+    situation: RequestState | None  # None while Postgres is away
+
+
+def caller_of(scope: Scope) -> Caller:
+    caller: Caller = scope["recado.caller"]
+    return caller
+
+
+class AuthMiddleware:
+    def __init__(self, app: ASGIApp, settings: Settings, archive: Archive) -> None:
+        self._app, self._archive = app, archive
+        urls = (settings.public_mcp_url, settings.inner_url("mcp"), f"//{settings.host}")
+        self._hosts = {*_LOOPBACK, settings.host.lower(), *map(_host_in, urls)} - {""}
+        self._last_valid: set[str] = set()
+        # Threads of its own, so that tools which wait cannot keep anyone out.
+        self._threads = CapacityLimiter(_CHECKS_AT_ONCE)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+            try:
+                await self._admit(scope)
+            except Refusal as refusal:
+                app = _answer(refusal)
+        await app(scope, receive, send)
+
+    async def _admit(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        self._check_hosts(headers)
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        caller = await self._identify(secret.strip()) if scheme.lower() == "bearer" else None
+        if caller is None:
+            raise Refusal(
+                "Send a valid token as `Authorization: Bearer TOKEN`. `recado connect` prints it.",
+                HTTPStatus.UNAUTHORIZED,
+            )
+        scope["recado.caller"] = caller
+        # The SDK ties each session to the user that opened it.
+        scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.digest, scopes=[]))
+
+    def _check_hosts(self, headers: Headers) -> None:
+        """A web page could otherwise reach us through a name of its own that points here."""
+        if _host_in(f"//{headers.get('host', '')}") not in self._hosts:
+            raise Refusal(
+                "Recado does not answer to this host name. Set RECADO_HOST, or RECADO_MCP_URL behind a proxy.",
+                HTTPStatus.MISDIRECTED_REQUEST,
+            )
+        if "origin" in headers and _host_in(headers["origin"]) not in self._hosts:
+            raise Refusal("Pages from other sites may not call Recado.", HTTPStatus.FORBIDDEN)
+
+    async def _identify(self, secret: str) -> Caller | None:
+        digest = digest_of(secret)
+        try:
+            situation = await anyio.to_thread.run_sync(self._archive.situation, digest, limiter=self._threads)
+        except psycopg.OperationalError:
+            # An HTTP error would end the client's session. It stays, and each tool says that the archive is away.
+            if digest in self._last_valid:
+                return Caller(secret, digest, None)
+            raise database_is_down() from None
+        if situation is None:
+            self._last_valid.discard(digest)
+            return None
+        self._last_valid.add(digest)
+        return Caller(secret, digest, situation)
+
+
+def _host_in(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _answer(refusal: Refusal) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == HTTPStatus.UNAUTHORIZED else None
+    return JSONResponse({"detail": str(refusal)}, refusal.status, challenge)

@@ -1,0 +1,1 @@
+"""The import job: chat exports and the databases of other bridges."""

@@ -1,0 +1,79 @@
+"""What every importer does alike: short batches, files brought along, and a count of it all."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from recado_core.api.imports import Question
+from recado_core.archive import files
+from recado_core.events import MediaType
+from recado_core.i18n import _
+from recado_core.jobs.queue import Priority
+from recado_worker.importers.bundle import Bundle
+from recado_worker.runtime.job import Job
+
+BATCH_MESSAGES = 300
+BATCH_FILES = 20
+MEDIA_TYPES: Mapping[str, MediaType] = {
+    "voice": "audio",
+    "audio": "audio",
+    "photo": "image",
+    "sticker": "image",
+    "video": "video",
+    "document": "document",
+}
+
+
+class NeedsAnswer(Exception):
+    """Raised before anything is stored."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+@dataclass
+class Importer:
+    job: Job
+    bundle: Bundle
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def drafts(self, paths: Iterable[str]) -> Iterator[dict[str, files.Draft]]:
+        """Copies of these files, made before the lock is taken. Those not kept are removed."""
+        with ExitStack() as stack:
+            drafts = {}
+            for path in set(paths):
+                target = stack.enter_context(files.draft_file(self.job.settings))
+                self.bundle.copy(path, target)
+                drafts[path] = files.describe(target)
+            yield drafts
+
+    def keep(self, drafts: Iterable[files.Draft]) -> None:
+        """Inside `writing`, once their messages are stored. Audio is then transcribed, whatever its age."""
+        connection = self.job.connection
+        for draft in drafts:
+            known = connection.execute("SELECT FROM file WHERE sha256 = %s AND on_disk", [draft.sha256]).rowcount
+            if files.add_file(connection, self.job.settings, draft) and not known:
+                self.counts["files"] += 1
+            asked = connection.execute(
+                """SELECT want_media(message_id, %s) FROM attachment JOIN file USING (sha256)
+                   WHERE sha256 = %s AND media_type = 'audio' AND outcome IS NULL""",
+                [int(Priority.HISTORY), draft.sha256],
+            )
+            self.counts["to_transcribe"] += bool(asked.rowcount)
+
+    def sentences(self) -> list[str]:
+        counted = {
+            "known": _("Messages left as they were, being here already, forgotten or expired: {count}."),
+            "files": _("Files added: {count}."),
+            "transcripts": _("Transcripts added: {count}."),
+            "to_transcribe": _("Voice notes that will now be transcribed: {count}."),
+            "files_lacking": _("Messages whose file did not come with them: {count}."),
+            "system": _("System lines left out, such as the notice on encryption: {count}."),
+            "not_chats": _("Status updates and channel posts left out: {count}."),
+            "unreadable": _("Rows that could not be read: {count}."),
+        }
+        counts = self.counts + Counter(known=self.counts["read"] - self.counts["added"])
+        return [text.format(count=counts[name]) for name, text in counted.items() if counts[name]] + self.notes

@@ -1,0 +1,168 @@
+"""Who is who in an exported chat. The file has only names, and does not say which of them is the owner."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from recado_core.api.imports import Choice, Question
+from recado_core.archive.dedup import placeholder_jid
+from recado_core.db.connection import Connection, scalar
+from recado_core.errors import Refusal
+from recado_core.i18n import _
+from recado_core.identifiers import is_group, parse_phone
+from recado_core.people.lookup import AmbiguousChat, NoSuchChat, find_chat
+from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.text.folding import fold
+from recado_worker.importers.batch import NeedsAnswer
+from recado_worker.importers.chat_export.overlap import OWNER, Overlap
+from recado_worker.importers.chat_export.prescan import Prescan
+
+NOBODY, NEW_GROUP = "nobody", "new-group"
+_MOST_CHOICES = 30
+_MOST_PASTED = 0.25  # of a two-person chat's lines may stand under other names, having been pasted into a message
+_WORDS_FOR_YOU = frozenset({"you", "voce", "tu", "du", "vous"})
+
+
+@dataclass(frozen=True)
+class ParticipantResolver:
+    connection: Connection
+    survey: Prescan
+    region: str
+
+    def chat(self, typed: str, me: str) -> str:
+        """Its JID."""
+        if typed == NEW_GROUP:
+            return placeholder_jid(self.survey.title or " ".join(sorted(self.survey.authors)), is_group=True)
+        if typed:
+            return self._typed_chat(typed)
+        title, authors = self.survey.title, self.survey.authors
+        if title and not self._titled_author():
+            groups = self._named(title, "is_group AND jid NOT LIKE 'export-%%'")
+            if len(groups) == 1:
+                return groups[0].jid
+            if not groups and (len(authors) > 2 or self._is_known(placeholder_jid(title, is_group=True))):
+                return placeholder_jid(title, is_group=True)
+        # A title that is nobody's name may be a small group's.
+        if self._titled_author() or len(authors) <= (1 if title else 2):
+            names = [title] if title else authors.keys() - {self._owner_by_name(me)}
+            found = {jid for name in names if (jid := self.person(name))}
+            if len(found) == 1 and (title or len(names) == 1):
+                return found.pop()
+        raise self._which_chat()
+
+    def person(self, name: str) -> str | None:
+        """Only a number or a name from the address book counts: anyone can choose any other."""
+        if name.startswith("+") and (jid := parse_phone(name, self.region)):
+            return self._typed_chat(jid)
+        found = self._named(name, "saved_name IS NOT NULL AND NOT is_self")
+        return found[0].jid if len(found) == 1 else None
+
+    def owner(self, jid: str, typed: str, overlap: Overlap) -> str | None:
+        """The author who is the owner; None if the owner wrote nothing."""
+        authors = self.survey.authors
+        seen = [author for author, who in overlap.authors.items() if who == OWNER]
+        if typed:
+            named = self._owner_by_name(typed)
+            if named in overlap.authors and seen and named not in seen:
+                sentence = _("The archive has some of these messages, with {name} as you. Check --me and --chat.")
+                raise Refusal(sentence.format(name=seen[0]))
+            is_silent = typed == NOBODY or (len(authors) < 2 and not is_group(jid))
+            if named or is_silent:
+                return named
+            raise self._which_author(
+                _("Nobody in this chat is called {name}. Which of them are you?").format(name=typed)
+            )
+        if owner := (seen[0] if len(seen) == 1 else self.survey.owner):
+            return owner
+        if not is_group(jid) and (contact := self._contact(jid, overlap)):
+            return next((author for author, _count in authors.most_common() if author != contact), None)
+        if (owner := self._owner_by_name("")) or not authors:
+            return owner
+        raise self._which_author(_("Which of these is your own name in this chat?"))
+
+    def contact(self, jid: str, owner: str | None, overlap: Overlap) -> str | None:
+        """The other author of a chat with one person."""
+        others = self.survey.authors.copy()
+        del others[owner or ""]
+        known = self._contact(jid, overlap)
+        contact = known if known in others else next((author for author, _count in others.most_common(1)), None)
+        pasted = others.total() - others[contact or ""]
+        if pasted > _MOST_PASTED * self.survey.authors.total() and not (owner and self._titled_author()):
+            raise Refusal(
+                _(
+                    "This chat has {count} authors besides you, so it is not one person's. Give the group's name as "
+                    "--chat, or `new-group`; or say with --me which author you are."
+                ).format(count=len(others))
+            )
+        return contact
+
+    def _typed_chat(self, typed: str) -> str:
+        try:
+            return find_chat(self.connection, typed, self.region).jid
+        except NoSuchChat as unknown:
+            if unknown.jid:
+                return unknown.jid
+            raise self._which_chat(str(unknown)) from None
+        except AmbiguousChat as ambiguous:
+            raise self._which_chat(candidates=ambiguous.candidates) from None
+
+    def _titled_author(self) -> str | None:
+        title = _letters(self.survey.title)
+        return next((author for author in self.survey.authors if title and _letters(author) == title), None)
+
+    def _contact(self, jid: str, overlap: Overlap) -> str | None:
+        name = scalar(self.connection, "SELECT name FROM chat WHERE jid = %s", [jid]) or ""
+        likely = [author for author, _count in self.survey.authors.most_common(_MOST_CHOICES)]
+        fitting = [
+            author
+            for author in likely
+            if overlap.authors.get(author) == jid or self.person(author) == jid or _letters(author) == _letters(name)
+        ]
+        return fitting[0] if len(fitting) == 1 else self._titled_author()
+
+    def _owner_by_name(self, typed: str) -> str | None:
+        authors = self.survey.authors
+        if typed in authors:
+            return typed
+        if typed:
+            found = [author for author in authors if _letters(author) == _letters(typed)] or [
+                author for author in authors if fold(author).startswith(f"{fold(typed)} ")
+            ]
+        else:
+            own = _letters(scalar(self.connection, "SELECT account_name FROM bridge"))
+            found = [author for author in authors if _letters(author) in {own, *_WORDS_FOR_YOU}]
+        return found[0] if len(found) == 1 else None if typed else self.survey.owner
+
+    def _named(self, name: str, condition: str = "true") -> list[ChatRef]:
+        rows = self.connection.execute(
+            f"SELECT {PARTY_COLUMNS} FROM chat WHERE name_key = folded(%s) AND {condition} LIMIT {_MOST_CHOICES}",
+            [name],
+        )
+        return [ChatRef.of(row) for row in rows]
+
+    def _is_known(self, jid: str) -> bool:
+        return bool(scalar(self.connection, "SELECT true FROM address WHERE jid = %s", [jid]))
+
+    def _which_chat(self, fault: str = "", candidates: Collection[ChatRef] = ()) -> NeedsAnswer:
+        names = [self.survey.title] if self.survey.title else [name for name, _n in self.survey.authors.most_common(2)]
+        found = candidates or [
+            party
+            for name in names
+            for party in self._named(name.lstrip("~ "), "jid NOT LIKE '%%@export' AND NOT is_self")
+        ]
+        choices = [Choice(value=party.jid, label=party.title) for party in list(found)[:_MOST_CHOICES]]
+        if not self._titled_author():
+            choices.append(Choice(value=NEW_GROUP, label=_("A group that is not in the archive")))
+        sentence = _("Which chat is this ({names})? An export holds no phone number: give it, or the group's name.")
+        sentence = f"{fault} {sentence.format(names=', '.join(names))}".strip()
+        return NeedsAnswer(Question(option="chat", sentence=sentence, choices=choices, is_open=True))
+
+    def _which_author(self, sentence: str) -> NeedsAnswer:
+        choices = [Choice(value=name, label=name) for name, _count in self.survey.authors.most_common(_MOST_CHOICES)]
+        choices.append(Choice(value=NOBODY, label=_("I wrote nothing in it")))
+        is_open = len(self.survey.authors) > _MOST_CHOICES
+        return NeedsAnswer(Question(option="me", sentence=sentence, choices=choices, is_open=is_open))
+
+
+def _letters(name: str) -> str:
+    """File names lose punctuation, and numbers are spaced in many ways. A name of only emoji stays as it is."""
+    return "".join(filter(str.isalnum, fold(name))) or name

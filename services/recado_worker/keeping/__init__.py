@@ -1,1 +1,0 @@
-"""Imports, forgetting and expiry."""

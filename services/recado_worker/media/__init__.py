@@ -1,0 +1,1 @@
+"""The jobs that download attachments, extract their text and maintain the media folder."""

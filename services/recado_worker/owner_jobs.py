@@ -1,0 +1,7 @@
+"""The jobs that the owner starts."""
+
+from recado_worker.importers.handler import import_upload
+from recado_worker.retention.forgetting import forget
+from recado_worker.runtime.job import Handler
+
+HANDLERS = {"import": Handler(import_upload), "forget": Handler(forget)}

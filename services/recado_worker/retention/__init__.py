@@ -1,0 +1,1 @@
+"""The jobs that erase: forgetting a chat, and expiring old or disappearing messages."""

@@ -1,0 +1,89 @@
+"""Forgetting a person or a group, in every store."""
+
+import time
+from typing import Any
+
+from recado_core.api.imports import Report, transfer_path
+from recado_core.archive import forgetting
+from recado_core.archive.people import find_or_add
+from recado_core.archive.sending_records import forget_sending
+from recado_core.db.connection import Connection, scalar
+from recado_core.i18n import _
+from recado_core.identifiers import is_group, is_person
+from recado_worker.retention.deletion import remove_messages
+from recado_worker.runtime.job import Job
+
+_SPOOL_SECONDS = 15
+
+
+def forget(job: Job) -> dict[str, Any]:
+    """The tombstone comes first, so nothing slips in while the rest is removed, or if this is cut short."""
+    connection, jid = job.connection, job.arguments["jid"]
+    counts = dict.fromkeys(("messages", "group_messages", "files"), 0)
+    with job.writing():
+        addresses = forgetting.addresses_of(connection, jid)
+        chat_ids = list(dict.fromkeys(find_or_add(connection, addresses).ids.values()))
+        for chat_id in chat_ids:
+            forgetting.leave_tombstone(connection, chat_id)
+    total = scalar(connection, "SELECT sum(message_count) FROM chat WHERE id = ANY (%s)", [chat_ids])
+    for chat_id in chat_ids:
+        for name, condition in (("messages", forgetting.IN_THEIR_CHAT), ("group_messages", forgetting.IN_GROUPS)):
+            for messages, files in remove_messages(job, condition, {"chat": chat_id}):
+                counts[name] += messages
+                counts["files"] += files
+                job.report(done=counts["messages"], total=total)
+    with job.writing():
+        counts["set_aside"] = scalar(connection, "SELECT count(*) FROM set_aside")
+        for chat_id in chat_ids:
+            forgetting.purge(connection, chat_id)
+        counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM set_aside")
+        _drop_jobs(job, chat_ids)
+    counts["audit_texts"] = forget_sending(connection, jid) if is_person(jid) or is_group(jid) else 0
+    return Report(sentences=_sentences(connection, jid, counts), counts=counts).model_dump()
+
+
+def _drop_jobs(job: Job, chat_ids: list[int]) -> None:
+    """Work on what is gone, and reports of imports, which may name them. Another chat's gets time to be read."""
+    dropped = job.connection.execute(
+        """DELETE FROM job WHERE CASE
+               WHEN kind = 'download' THEN NOT EXISTS (SELECT FROM attachment WHERE message_id = subject::bigint)
+               WHEN kind IN ('transcribe', 'read') THEN
+                   NOT EXISTS (SELECT FROM file WHERE sha256 = decode(subject, 'hex'))
+               WHEN kind = 'import' AND finished_at IS NOT NULL THEN
+                   result->>'jid' IN (SELECT jid FROM address WHERE chat_id = ANY (%s))
+                   OR result->>'question' IS NOT NULL OR finished_at < now() - interval '10 seconds'
+                   OR refusal IS NOT NULL
+           END
+           RETURNING result->'asked_of'->>'upload' AS upload""",
+        [chat_ids],
+    )
+    for row in dropped:
+        if row.upload:
+            transfer_path(job.settings, row.upload).unlink(missing_ok=True)
+
+
+def _sentences(connection: Connection, jid: str, counts: dict[str, int]) -> list[str]:
+    sentences = [
+        _(
+            "Forgotten. Removed {messages} messages of the chat, {group_messages} in groups and {files} files, with "
+            "their transcripts, reactions and names; {set_aside} set-aside events; {audit_texts} texts in the "
+            "audit log."
+        ).format(**counts),
+        _("Only the address is kept, so that no history sync, import or restore brings any of it back."),
+    ]
+    if is_person(jid):
+        sentences.append(_("It is on the do-not-contact list. What they write from now on is stored as usual."))
+    if not _spool_has_drained(connection):
+        sentences.append(_("The spool has a backlog. Whatever it holds of theirs is dropped as it is read."))
+    sentences.append(_("Earlier backups and exports, and the phone, still hold what they held."))
+    return sentences
+
+
+def _spool_has_drained(connection: Connection) -> bool:
+    """The gateway erases each entry once ingest has dealt with it, and ingest now drops theirs."""
+    deadline = time.monotonic() + _SPOOL_SECONDS
+    while scalar(connection, "SELECT live_waiting + history_waiting FROM bridge"):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.25)
+    return True

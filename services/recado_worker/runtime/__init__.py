@@ -1,0 +1,1 @@
+"""How jobs run: Celery workers, leases, subprocesses and Flower."""

@@ -1,0 +1,1 @@
+"""The contracts between services: models, and a client where two services call the same one."""

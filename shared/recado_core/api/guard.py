@@ -1,0 +1,196 @@
+"""The guard's two sockets: their models, and a client for each. JSON over HTTP; a refusal is `{"detail": sentence}`.
+
+The agent's socket is for the mcp service. It takes the caller's bearer token, which the guard checks itself. The
+owner's socket is for the console, and whoever can open it speaks for the owner.
+"""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from recado_core.api.gateway import Pairing, PairRequest
+from recado_core.events import Model
+from recado_core.http.unix_client import SocketClient
+from recado_core.i18n import N_, _
+
+WAIT_SECONDS = 36  # for the outcome of a send; then the answer is that it goes on
+_GUARD_IS_DOWN = N_(
+    "The guard, which does all sending, is not answering. It restarts by itself: repeat this same request in a minute "
+    "to learn where it stands. Nothing is ever sent twice."
+)
+
+# overtaken: the chat has moved on since. void: its token or its chat was closed to the agent, or a backup was restored.
+PreviewState = Literal[
+    "prepared", "waiting", "sending", "sent", "failed", "unknown", "declined", "expired", "overtaken", "void"
+]
+AuditEvent = Literal["sending", "sent", "failed", "unknown", "refused", "declined", "blocked", "unblocked"]
+Decider = Literal["client", "owner", "relay", "automatic"]
+
+
+def waiting_path(code: str) -> str:
+    """A message's page in the console."""
+    return f"/waiting/{code}"
+
+
+class _Request(Model):
+    locale: str = ""  # of the answer to an agent, in place of the owner's
+
+
+class Draft(_Request):
+    chat: str
+    text: str
+    reply_to: int = 0
+
+
+class Preview(Model):
+    """`shown_text` is `text` with its invisible characters spelled out."""
+
+    code: str
+    state: PreviewState
+    sentence: str  # the state in words, with what to do
+    jid: str
+    recipient: str  # name and formatted number
+    text: str
+    shown_text: str
+    quoted: str = ""  # the message that it replies to, on one line
+    warnings: list[str]  # as things stand now
+    token: str
+    expires_at: datetime
+
+    def details(self) -> list[str]:
+        """As lines. Each of the text's is marked, so that none can pass for one of ours."""
+        return [
+            *([_("In reply to: {line}").format(line=self.quoted)] if self.quoted else []),
+            *(_("Warning: {warning}").format(warning=warning) for warning in self.warnings),
+            _("Text:"),
+            *(f"> {line}" for line in self.shown_text.split("\n")),
+        ]
+
+    @property
+    def can_be_approved(self) -> bool:
+        return self.state in ("prepared", "waiting")
+
+    @property
+    def can_be_renewed(self) -> bool:
+        return self.state in ("expired", "overtaken")
+
+
+class SendRequest(_Request):
+    code: str
+    chat: str
+    text: str
+    reply: Literal["yes", "no", "none"] = "none"  # of the client's user, in the form that `question` worded
+    wait_seconds: float = WAIT_SECONDS
+
+
+class Question(Model):
+    text: str  # empty: the client's user is not to be asked
+
+
+class BlockRequest(_Request):
+    who: str
+    reason: str = ""
+
+
+class BlockList(Model):
+    content: str  # of a file: see `recado_core.people.do_not_contact`
+
+
+class Blocked(Model):
+    entry: str  # what `unblock` takes
+    who: str  # name and formatted number
+    reason: str = ""
+    added_by: str = ""  # a token's name; empty for the owner
+    added_at: datetime
+
+
+class BlockReport(Model):
+    sentence: str
+    added: int = 0
+    notes: tuple[str, ...] = ()  # lines that were taken, but deserve a look
+    unread: tuple[str, ...] = ()  # lines that were not, each with its number
+
+
+class AuditRow(Model):
+    id: int
+    at: datetime
+    event: AuditEvent
+    summary: str  # the event in words, with the rule that refused or who approved
+    token: str  # empty for the owner
+    code: str
+    jid: str
+    recipient: str
+    text: str  # invisible characters made visible; empty once expired
+    rule: str
+    decided_by: Decider | Literal[""]
+
+
+class AgentGuard:
+    def __init__(self, socket: Path) -> None:
+        self._call = SocketClient(socket, _GUARD_IS_DOWN, WAIT_SECONDS + 7).call
+
+    def prepare(self, token: str, draft: Draft) -> Preview:
+        return Preview.model_validate_json(self._call("POST", "/previews", draft, token=token))
+
+    def question(self, token: str, request: SendRequest) -> str:
+        """It may be repeated. Only after it does a `yes` count, once."""
+        return Question.model_validate_json(self._call("POST", "/question", request, token=token, seconds=8)).text
+
+    def send(self, token: str, request: SendRequest) -> Preview:
+        answer = self._call("POST", "/send", request, token=token, seconds=request.wait_seconds + 3)
+        return Preview.model_validate_json(answer)
+
+    def block(self, token: str, request: BlockRequest) -> BlockReport:
+        return BlockReport.model_validate_json(self._call("POST", "/blocked", request, token=token))
+
+
+class OwnerGuard:
+    def __init__(self, socket: Path) -> None:
+        self._call = SocketClient(socket, _GUARD_IS_DOWN, WAIT_SECONDS + 7).call
+
+    def waiting(self) -> list[Preview]:
+        """Newest first, with those that expired or were overtaken while they waited."""
+        return TypeAdapter(list[Preview]).validate_json(self._call("GET", "/waiting"))
+
+    def preview(self, code: str) -> Preview:
+        return self._on_preview("GET", "/preview", code)
+
+    def approve(self, code: str) -> Preview:
+        """Send it now. The answer's state is `sent`, `failed`, `unknown`, or `sending` if that takes very long."""
+        return self._on_preview("POST", "/approve", code)
+
+    def decline(self, code: str) -> Preview:
+        return self._on_preview("POST", "/decline", code)
+
+    def renew(self, code: str) -> Preview:
+        """It then waits again under the same code, against the chat as it is now."""
+        return self._on_preview("POST", "/renew", code)
+
+    def audit(self, limit: int = 50, before: int = 0) -> list[AuditRow]:
+        """Newest first. `before` is the id of the last row of the previous page."""
+        answer = self._call("GET", "/audit", query={"limit": limit, "before": before})
+        return TypeAdapter(list[AuditRow]).validate_json(answer)
+
+    def blocked(self) -> list[Blocked]:
+        return TypeAdapter(list[Blocked]).validate_json(self._call("GET", "/blocked"))
+
+    def block(self, who: str, reason: str = "") -> BlockReport:
+        """`who` is a number or a JID."""
+        return BlockReport.model_validate_json(self._call("POST", "/blocked", BlockRequest(who=who, reason=reason)))
+
+    def block_list(self, content: str) -> BlockReport:
+        return BlockReport.model_validate_json(self._call("POST", "/blocked/list", BlockList(content=content)))
+
+    def unblock(self, who: str) -> BlockReport:
+        return BlockReport.model_validate_json(self._call("POST", "/unblock", BlockRequest(who=who)))
+
+    def pairing(self) -> Pairing:
+        return Pairing.model_validate_json(self._call("GET", "/pairing"))
+
+    def pair(self, request: PairRequest) -> Pairing:
+        return Pairing.model_validate_json(self._call("POST", "/pairing", request))
+
+    def _on_preview(self, method: str, path: str, code: str) -> Preview:
+        return Preview.model_validate_json(self._call(method, path, query={"code": code[:64]}))

@@ -1,0 +1,63 @@
+"""What the CLI, the console and the workers say to each other about imports and forgetting."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from recado_core.config.settings import Settings
+from recado_core.errors import Refusal
+from recado_core.events import Label
+from recado_core.i18n import _
+
+MAX_IMPORT_BYTES = 16 << 30
+SQLITE_MAGIC = b"SQLite format 3\0"
+
+DateOrder = Literal["day-first", "month-first", "year-first"]
+
+
+class ImportOptions(BaseModel):
+    """Each is found out where it can be, and asked for where it cannot."""
+
+    chat: Label = ""
+    me: Label = ""
+    dates: DateOrder | Literal[""] = ""
+    timezone: Label = ""
+
+
+class Import(ImportOptions):
+    """The arguments of an import job."""
+
+    upload: str
+    file_name: Label = ""
+
+
+class Choice(BaseModel):
+    value: str
+    label: str
+
+
+class Question(BaseModel):
+    option: Literal["chat", "me", "dates"]
+    sentence: str
+    choices: list[Choice] = []
+    is_open: bool = False  # an answer need not be one of the choices
+
+
+class Report(BaseModel):
+    """The result of a job."""
+
+    sentences: list[str] = []
+    counts: dict[str, int] = {}
+    question: Question | None = None  # nothing was imported, and the upload waits for the answer
+    asked_of: Import | None = None  # to go on with, since a finished job's arguments are wiped
+    jid: str = ""  # whom the sentences name, so that forgetting them removes this too
+
+
+def transfer_path(settings: Settings, name: str) -> Path:
+    return settings.folder("transfers") / name
+
+
+def import_is_too_large() -> Refusal:
+    sentence = _("An import may have {size} GB at most. Import it without its media, or in parts.")
+    return Refusal(sentence.format(size=MAX_IMPORT_BYTES >> 30), 413)

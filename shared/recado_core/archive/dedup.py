@@ -1,0 +1,241 @@
+"""Chat exports have no message ids, so their lines are paired with real messages by minute, side and content."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+from recado_core.db.connection import Connection, as_json
+from recado_core.events import Message
+from recado_core.text.folding import fold
+
+EXPORTED = "export:"  # starts the id of a message that only an export has told us of
+_STAND_IN = "@export"
+SKEW_SECONDS = 10  # between the phone's clock, which an export shows, and WhatsApp's
+_MOST_TRIES = 100  # for each message, so that a crowded minute takes linear time
+
+_MENTIONS_AND_SPACE = re.compile(r"@\u2068[^\u2069]{0,200}\u2069|@\d{5,}|[\s\u200e\u200f]+")
+_SHAPES = {"voice": "audio", "business": "unreadable", "undecryptable": "unreadable", "view_once": "unknown"}
+_STORED = """
+    SELECT message.id, wa_id, chat_id, from_me, sender_id, extract(epoch FROM at)::bigint AS at, kind, text,
+        deleted_at IS NOT NULL AS deleted, edited_at IS NOT NULL AS edited,
+        (SELECT sha256 FROM attachment WHERE message_id = message.id),
+        CASE WHEN sender_id <> chat_id THEN (SELECT jid FROM chat WHERE id = sender_id) END AS sender
+    FROM message
+"""
+
+
+@dataclass(eq=False, slots=True)
+class Fingerprint:
+    """What an export and WhatsApp would agree on about one message."""
+
+    source: Any  # the row or event that it describes
+    exported: bool
+    side: tuple[int, bool]
+    sender_id: int | None
+    at: int
+    shape: str
+    words: str
+    edited: bool
+    audio: bytes | None
+
+    @classmethod
+    def of_row(cls, row: Any) -> Self:
+        shape = _shape(row.kind, row.deleted)
+        side, audio = (row.chat_id, row.from_me), row.sha256 if shape == "audio" else None
+        exported = row.wa_id.startswith(EXPORTED)
+        return cls(row, exported, side, row.sender_id, row.at, shape, _words(row.text), row.edited, audio)
+
+    @classmethod
+    def of_event(
+        cls, message: Message, chat_id: int, sender_id: int | None, *, deleted: bool = False, edited: bool = False
+    ) -> Self:
+        shape = _shape(message.kind, deleted)
+        audio = message.attachment.sha256 if message.attachment and shape == "audio" else None
+        side, exported = (chat_id, message.from_me), message.id.startswith(EXPORTED)
+        return cls(message, exported, side, sender_id, message.at, shape, _words(message.text), edited, audio)
+
+    def place(self, skew: int = 0) -> Hashable:
+        return self.side, (self.at + (0 if self.exported else skew)) // 60
+
+
+def placeholder_jid(name: str, *, is_group: bool = False) -> str:
+    """An address for someone whom an export knows by name alone. Forgetting leaves a tombstone on it too."""
+    digest = hashlib.sha256("".join(fold(name).split()).encode()).hexdigest()[:16]
+    return f"export-{digest}@g.us" if is_group else digest + _STAND_IN
+
+
+def _shape(kind: str, deleted: bool) -> str:
+    return "deleted" if deleted else _SHAPES.get(kind, kind)
+
+
+def _words(text: str) -> str:
+    return _MENTIONS_AND_SPACE.sub("", text)
+
+
+def _not_other_audio(one: Fingerprint, other: Fingerprint) -> bool:
+    return not (one.audio and other.audio) or one.audio == other.audio
+
+
+def _either_is_by_a_stand_in(one: Fingerprint, other: Fingerprint) -> bool:
+    return any((it.source.sender or "").endswith(_STAND_IN) for it in (one, other)) and _not_other_audio(one, other)
+
+
+def _alike_but_for_words(one: Fingerprint, other: Fingerprint) -> bool:
+    """Exports leave captions out, spell polls and places their own way, and may not say what kind of media it was."""
+    shapes = {one.shape, other.shape}
+    if shapes & {"text", "deleted", "notice"} or (len(shapes) > 1 and "unknown" not in shapes):
+        return False
+    captions_differ = one.words and other.words and one.shape in ("photo", "video")
+    return not captions_differ and _not_other_audio(one, other)
+
+
+def _either_has_changed(one: Fingerprint, other: Fingerprint) -> bool:
+    shapes = {one.shape, other.shape}
+    if "notice" in shapes:
+        return False
+    return bool(shapes & {"deleted", "unreadable"}) or ((one.edited or other.edited) and len(shapes) == 1)
+
+
+# From the surest to the least sure. Twins share the key and pass the test.
+_RULES: Sequence[tuple[Callable[[Fingerprint], Hashable], Callable[[Fingerprint, Fingerprint], bool]]] = (
+    (lambda it: (it.place(), it.shape, it.words, it.sender_id, it.audio), _not_other_audio),
+    (lambda it: (it.place(), it.shape, it.words), _either_is_by_a_stand_in),
+    (lambda it: (it.place(), it.shape, it.words), _not_other_audio),
+    (lambda it: (it.place(-SKEW_SECONDS), it.shape, it.words), _not_other_audio),
+    (lambda it: (it.place(SKEW_SECONDS), it.shape, it.words), _not_other_audio),
+    (lambda it: it.place(), _alike_but_for_words),
+    (lambda it: (it.place(), it.sender_id), _either_has_changed),
+    (lambda it: it.place(), _either_has_changed),
+)
+
+
+def pair(arriving: Sequence[Fingerprint], stored: Sequence[Fingerprint]) -> dict[Fingerprint, Fingerprint]:
+    """Each has one twin at most, so that identical lines in one minute stay separate."""
+    twins: dict[Fingerprint, Fingerprint] = {}
+    for key, fits in _RULES:
+        if not (arriving and stored):
+            break
+        waiting = defaultdict(list)
+        for known in reversed(stored):
+            waiting[key(known)].append(known)
+        for new in arriving:
+            candidates = waiting.get(key(new), [])
+            for back, known in enumerate(islice(reversed(candidates), _MOST_TRIES), 1):
+                if fits(new, known):
+                    twins[new] = candidates.pop(-back)
+                    break
+        taken = set(twins.values())
+        arriving = [new for new in arriving if new not in twins]
+        stored = [known for known in stored if known not in taken]
+    return twins
+
+
+def stored_around(
+    connection: Connection, moments: Iterable[tuple[int, int]], *, exported_only: bool = False
+) -> list[Fingerprint]:
+    """The messages that could be twins of those at these (chat id, time) pairs, oldest first."""
+    minutes = {(chat, (at + skew) // 60) for chat, at in moments for skew in (-SKEW_SECONDS, SKEW_SECONDS)}
+    if not exported_only:
+        minutes |= {(chat, minute + step) for chat, minute in minutes for step in (-1, 1)}
+    rows = connection.execute(
+        f"""SELECT found.* FROM json_to_recordset(%s) AS asked (chat int, minute bigint), LATERAL (
+                {_STORED} WHERE chat_id = chat
+                AND at >= to_timestamp(minute * 60) AND at < to_timestamp(minute * 60 + 60)
+                {"AND wa_id LIKE 'export:%%'" if exported_only else ""} OFFSET 0
+            ) found ORDER BY at, id""",
+        [as_json({"chat": chat, "minute": minute} for chat, minute in minutes)],
+    )
+    return [Fingerprint.of_row(row) for row in rows]
+
+
+def adopt(connection: Connection, arriving: Collection[tuple[Message, dict[str, Any]]]) -> list[int]:
+    """Give exported rows the ids of the real messages about to be stored, and return their numbers.
+
+    Each becomes a placeholder, which storing then fills as it does one left by a failed decryption.
+    """
+    chats = _with_unconfirmed(
+        connection, {row["chat_id"] for message, row in arriving if not message.id.startswith(EXPORTED)}
+    )
+    if not chats:
+        return []
+    real = [(message, row) for message, row in arriving if row["chat_id"] in chats]
+    _learn_authors(connection, (row for message, row in real if message.origin == "history" and row["sender_id"]))
+    known = set(
+        connection.execute(
+            """SELECT chat_id, wa_id FROM json_to_recordset(%s) AS asked (chat_id int, wa_id text)
+               WHERE (SELECT true FROM message WHERE (chat_id, wa_id) = (asked.chat_id, asked.wa_id) LIMIT 1)""",
+            [as_json({"chat_id": row["chat_id"], "wa_id": message.id} for message, row in real)],
+        )
+    )
+    new = [
+        Fingerprint.of_event(message, row["chat_id"], row["sender_id"])
+        for message, row in real
+        if (row["chat_id"], message.id) not in known and not message.id.startswith(EXPORTED)
+    ]
+    twins = pair(new, stored_around(connection, ((it.side[0], it.at) for it in new), exported_only=True))
+    rows = (
+        {
+            "id": old.source.id,
+            "wa_id": it.source.id,
+            "sender_id": it.sender_id,
+            "refill": it.source.kind != "undecryptable" and not old.edited and old.shape != "deleted",
+            "view_once": it.source.kind == "view_once",
+        }
+        for it, old in twins.items()
+    )
+    connection.execute(
+        """WITH adopted AS (
+               UPDATE message SET wa_id = twin.wa_id, sender_id = twin.sender_id,
+                   kind = CASE WHEN refill THEN 'undecryptable' ELSE kind END
+               FROM json_to_recordset(%s)
+                   AS twin (id bigint, wa_id text, sender_id int, refill boolean, view_once boolean)
+               WHERE message.id = twin.id RETURNING message.id, refill, view_once
+           )
+           DELETE FROM attachment USING adopted
+           WHERE message_id = adopted.id AND refill AND (sha256 IS NULL OR view_once)""",
+        [as_json(rows)],
+    )
+    return [old.source.id for old in twins.values()]
+
+
+def _learn_authors(connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
+    """Other bridges kept some group messages without their author, which is part of a message's identity."""
+    connection.execute(
+        """UPDATE message SET sender_id = told.sender_id, change = nextval('change_number')
+           FROM json_to_recordset(%s) AS told (chat_id int, wa_id text, sender_id int), LATERAL (
+               SELECT min(id) AS id FROM message WHERE (chat_id, wa_id) = (told.chat_id, told.wa_id)
+               HAVING bool_and(origin = 'import' AND sender_id IS NULL AND NOT from_me)
+           ) unsigned
+           WHERE message.id = unsigned.id""",
+        [as_json({name: row[name] for name in ("chat_id", "wa_id", "sender_id")} for row in rows)],
+    )
+
+
+def drop_between(connection: Connection, one: int, other: int) -> None:
+    """Before two chats merge: drop the exported rows of each that the other holds as real messages."""
+    for chat_id in _with_unconfirmed(connection, (one, other)):
+        rows = connection.execute(
+            f"""{_STORED} WHERE chat_id = %s AND wa_id NOT LIKE 'export:%%'
+                AND at <= (SELECT max(at) + '2 minutes' FROM message WHERE chat_id = %s AND wa_id LIKE 'export:%%')
+                ORDER BY message.at, id""",
+            [one + other - chat_id, chat_id],
+        )
+        real = [Fingerprint.of_row(row._replace(chat_id=chat_id)) for row in rows]
+        twins = pair(real, stored_around(connection, ((chat_id, it.at) for it in real), exported_only=True))
+        connection.execute("DELETE FROM message WHERE id = ANY (%s)", [[old.source.id for old in twins.values()]])
+
+
+def _with_unconfirmed(connection: Connection, chat_ids: Collection[int]) -> set[int]:
+    rows = connection.execute(
+        """SELECT chat FROM unnest(%s::int[]) AS chat
+           WHERE (
+               SELECT min(at) FROM message WHERE chat_id = chat
+                   AND (wa_id LIKE 'export:%%' OR (origin = 'import' AND sender_id IS NULL AND NOT from_me))
+           ) IS NOT NULL""",
+        [list(chat_ids)],
+    )
+    return {row.chat for row in rows}

@@ -1,0 +1,1 @@
+"""Postgres: connections, tables (`migrations/`), and views, functions and grants (`sql/`)."""

@@ -1,0 +1,70 @@
+-- The guard's views, and what others may do with its records.
+
+-- Variants of a number share their last eight digits, which lets an index find the few worth a closer look.
+CREATE VIEW blocked_address AS
+SELECT entry, jid, chat_id FROM do_not_contact JOIN address USING (key)
+UNION ALL
+SELECT entry, jid, chat_id FROM do_not_contact, LATERAL (
+    SELECT jid, chat_id FROM address
+    WHERE reverse(split_part(jid, '@', 1)) BETWEEN reverse(right(ending, 8)) AND reverse(right(ending, 8)) || ':'
+        AND address.key <> do_not_contact.key
+    OFFSET 0
+) alike
+WHERE ending IS NOT NULL AND ending = ANY (endings_of(ARRAY[jid]));
+
+CREATE VIEW agent.blocked_chat AS
+SELECT DISTINCT chat_id FROM blocked_address WHERE EXISTS (SELECT FROM agent.chat WHERE id = chat_id);
+
+-- Cheap enough to poll.
+CREATE VIEW waiting_message AS
+SELECT code, waiting_since AS since FROM preview WHERE state = 'open' AND waiting_since <= now();
+
+CREATE VIEW newest_numbers AS SELECT coalesce(max(id), 0) AS message, coalesce(max(change), 0) AS change FROM message;
+
+-- Workers get these two functions instead of the tables, so that they can erase but never unblock or uncount.
+CREATE FUNCTION forget_sending(person text) RETURNS int
+SECURITY DEFINER SET search_path = public, pg_temp LANGUAGE plpgsql AS $$
+DECLARE
+    keys text[] := keys_of(same_person(ARRAY[person]));
+    wiped int;
+BEGIN
+    DELETE FROM preview WHERE keys_of(aliases) && keys;
+    UPDATE look_up SET jid = '', aliases = NULL WHERE keys_of(aliases || jid) && keys;
+    UPDATE audit SET text = '' WHERE text <> '' AND keys_of(aliases) && keys;
+    GET DIAGNOSTICS wiped = ROW_COUNT;
+    UPDATE do_not_contact SET reason = '' WHERE key = ANY (keys) OR ending = ANY ((SELECT endings_of(keys))::text[]);
+    INSERT INTO do_not_contact (entry) SELECT person WHERE person NOT LIKE '%@g.us' ON CONFLICT DO NOTHING;
+    RETURN wiped;
+END $$;
+
+CREATE FUNCTION expire_sending(retention_days int, keep_disappearing boolean) RETURNS int
+SECURITY DEFINER SET search_path = public, pg_temp LANGUAGE plpgsql AS $$
+DECLARE
+    wiped int;
+BEGIN
+    DELETE FROM look_up WHERE at < now() - interval '1 hour';
+    DELETE FROM audit WHERE event = 'refused' AND at < now() - interval '90 days';
+    -- Tombstones are read here too, since a merge or a restore can extend one to these rows later.
+    DELETE FROM preview WHERE prepared_at < now() - interval '1 day'
+        OR EXISTS (SELECT FROM known_address WHERE jid = ANY (aliases) AND forgotten_at >= prepared_at);
+    WITH gone AS (
+        UPDATE audit SET text = '' WHERE text <> '' AND (
+            (retention_days > 0 AND at < now() - make_interval(days => retention_days))
+            OR (disappears_at < now() AND NOT keep_disappearing)
+            OR EXISTS (SELECT FROM known_address WHERE jid = ANY (aliases) AND forgotten_at >= audit.at)
+            OR EXISTS (
+                SELECT FROM address JOIN message USING (chat_id)
+                WHERE address.jid = audit.jid AND message.wa_id = audit.wa_id AND deleted_at IS NOT NULL
+            )
+        ) RETURNING uid
+    ), previews AS (DELETE FROM preview WHERE attempt IN (SELECT uid FROM gone))
+    SELECT count(*) INTO wiped FROM gone;
+    RETURN wiped;
+END $$;
+
+GRANT EXECUTE ON FUNCTION forget_sending, expire_sending TO recado_worker, recado_console;
+GRANT SELECT, INSERT, UPDATE, DELETE ON preview, do_not_contact TO recado_guard;
+GRANT SELECT, INSERT, UPDATE ON audit, look_up TO recado_guard;
+GRANT SELECT ON known_address, blocked_address, newest_numbers, automatic_reply TO recado_guard;
+GRANT SELECT, INSERT, UPDATE (ending) ON do_not_contact TO recado_worker;
+GRANT SELECT ON audit, blocked_address TO recado_worker; -- for exports

@@ -1,0 +1,1 @@
+"""The job queue, which Postgres holds, and the Celery broker that carries its ids."""

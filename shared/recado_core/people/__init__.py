@@ -1,0 +1,1 @@
+"""People and groups: finding them, naming them, and who may read or contact them."""

@@ -1,0 +1,183 @@
+"""Finding the chat, or the person, that someone typed: a name, a phone number or a JID."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any, Literal
+
+from recado_core.db.connection import Connection
+from recado_core.errors import Refusal
+from recado_core.i18n import _
+from recado_core.identifiers import looks_like_number, parse_jid, parse_phone, phone_jid
+from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef
+from recado_core.text.escaping import clipped, escape_quoted
+from recado_core.text.folding import fold
+from recado_core.text.words import PHONE_DIGITS, digits_of, words_of
+
+MAX_TYPED = 200
+_CANDIDATES_SHOWN = 12
+_WORDS_FOR_ONESELF = frozenset({"me", "eu"})
+_GROUP_MARK = re.compile(r"\s*\((group|grupo)\)$")
+_NAME_PART = re.compile(r"[^\W_]+|[\u2600-\u27bf\U0001f000-\U0001faff]")
+_NAME_HOLDS_WORDS = "name_key LIKE ALL (ARRAY(SELECT folded(unnest(%(words)s::text[]))))"
+
+_Table = Literal["chat", "person"]
+_IS_KNOWN = {"chat": "message_count > 0 OR saved_name IS NOT NULL AS is_known", "person": "true AS is_known"}
+
+
+class NoSuchChat(Refusal):
+    """`jid` is the address that was typed, if it was a whole one."""
+
+    def __init__(self, typed: str, jid: str | None = None) -> None:
+        sentence = _("No chat or contact matches {typed}. Try part of the name, or the number with its area code.")
+        super().__init__(sentence.format(typed=escape_quoted(clipped(typed, 80))), HTTPStatus.NOT_FOUND)
+        self.jid = jid
+
+
+class AmbiguousChat(Refusal):
+    def __init__(self, typed: str, candidates: Sequence[ChatRef]) -> None:
+        lines = [
+            _("{typed} matches {count} chats or contacts. Repeat with the number or address of the one meant:").format(
+                typed=escape_quoted(clipped(typed, 80)), count=len(candidates)
+            ),
+            *(f"- {candidate.title}" for candidate in candidates[:_CANDIDATES_SHOWN]),
+        ]
+        if any(candidate.label.startswith(SELF_CHOSEN) for candidate in candidates):
+            lines.append(_("A name after ~ was chosen by that person, who is not in the address book."))
+        super().__init__("\n".join(lines), HTTPStatus.CONFLICT)
+        self.candidates = candidates
+
+
+def find_chat(connection: Connection, typed: str, region: str) -> ChatRef:
+    """It never chooses between two that fit: it raises `AmbiguousChat`, or `NoSuchChat`."""
+    return _find(connection, "chat", typed, region)
+
+
+def find_person(connection: Connection, typed: str, region: str) -> ChatRef:
+    """Like `find_chat`, among the authors of messages, so those who only spoke in a group count too."""
+    return _find(connection, "person", typed, region)
+
+
+def list_chats(
+    connection: Connection, query: str, region: str, before: tuple[datetime, int] | None, limit: int
+) -> list[Any]:
+    """Rows of `chat`, latest first, whose name or number holds the query. Page by the last one's (`recency`, `id`).
+
+    With a query, contacts that have no messages yet come too, last.
+    """
+    query = _cleaned(query).removeprefix(SELF_CHOSEN)
+    recency, wanted = "last_at", "last_at IS NOT NULL"
+    values: dict[str, Any] = dict(zip(("at", "id"), before or (), strict=False))
+    if query:
+        recency = "coalesce(last_at, 'epoch')"
+        wanted = f"(message_count > 0 OR saved_name IS NOT NULL) AND ({_NAME_HOLDS_WORDS}"
+        if jid := parse_jid(query) or parse_phone(query, region):
+            wanted += " OR id IN (SELECT chat_id FROM address WHERE key = (SELECT match_key(%(jid)s)))"
+        if not any(character.isalpha() for character in query) and digits_of(query):
+            wanted += " OR jid LIKE ANY (%(numbers)s)"
+        wanted += ")"
+        values |= {"words": _like_patterns(query), "jid": jid, "numbers": _number_patterns(digits_of(query), "%")}
+    return connection.execute(
+        f"""SELECT {PARTY_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
+            FROM chat WHERE {wanted} {f"AND ({recency}, id) < (%(at)s, %(id)s)" if before else ""}
+            ORDER BY {recency} DESC, id DESC LIMIT {limit:d}""",
+        values,
+    ).fetchall()
+
+
+def _find(connection: Connection, table: _Table, typed: str, region: str) -> ChatRef:
+    typed = _cleaned(typed)
+    if not typed:
+        raise Refusal(_("Name the chat: a name, a phone number or a JID."))
+    # A title of ours ends with its address.
+    address = typed.rpartition(" · ")[2]
+    jid = parse_jid(address) or parse_phone(address, region)
+    if jid:
+        rows = _by_address(connection, table, jid)
+    elif fold(typed) in _WORDS_FOR_ONESELF:
+        rows = connection.execute(f"SELECT {PARTY_COLUMNS} FROM {table} WHERE is_self").fetchall()
+    elif looks_like_number(typed) and len(digits_of(typed)) >= PHONE_DIGITS:
+        rows = _by_last_digits(connection, table, digits_of(typed))
+    else:
+        rows = _by_name(connection, table, typed)
+    if not rows:
+        raise NoSuchChat(typed, jid)
+    if len(rows) > 1:
+        raise AmbiguousChat(typed, [ChatRef.of(row) for row in rows])
+    return ChatRef.of(rows[0])
+
+
+def _cleaned(typed: str) -> str:
+    if len(typed) > MAX_TYPED:
+        raise Refusal(_("A name or number can have {count} characters at most.").format(count=MAX_TYPED))
+    return " ".join(typed.replace("\0", "").encode(errors="replace").decode().split())
+
+
+def _by_address(connection: Connection, table: _Table, jid: str) -> list[Any]:
+    """The very address if it is in use, else its variants, such as the number without Brazil's ninth digit."""
+    rows = connection.execute(
+        f"""SELECT DISTINCT ON (id) party.*, address.jid = %(jid)s AS is_exact
+            FROM {"address" if table == "chat" else "person_address"} address,
+                LATERAL (SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE id = chat_id OFFSET 0) party
+            WHERE key = (SELECT match_key(%(jid)s)) ORDER BY id, is_exact DESC""",
+        {"jid": jid},
+    ).fetchall()
+    rows = [row for row in rows if row.is_known] or rows
+    return [row for row in rows if row.is_exact] or rows
+
+
+def _by_last_digits(connection: Connection, table: _Table, digits: str) -> list[Any]:
+    query = f"SELECT {PARTY_COLUMNS} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
+    return connection.execute(query, [_number_patterns(digits)]).fetchall()
+
+
+def _number_patterns(digits: str, rest: str = "") -> list[str]:
+    """For a number typed without its area code. WhatsApp keeps many Brazilian ones without their ninth digit."""
+    patterns = [f"%{digits}{rest}"]
+    if len(digits) == 9 and digits.startswith("9"):
+        patterns.append(f"55__{digits[1:]}")
+    return list(map(phone_jid, patterns))
+
+
+def _by_name(connection: Connection, table: _Table, typed: str) -> list[Any]:
+    """Those with a word that starts as each typed one does, narrowed only where one is plainly meant."""
+    name = _GROUP_MARK.sub("", typed.removeprefix(SELF_CHOSEN)) or typed
+    conditions = [_NAME_HOLDS_WORDS]
+    if typed.startswith(SELF_CHOSEN):
+        conditions.append("saved_name IS NULL AND jid NOT LIKE '%%@g.us'")
+    if _GROUP_MARK.search(typed):
+        conditions.append("jid LIKE '%%@g.us'")
+    rows = connection.execute(
+        f"""SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE {" AND ".join(conditions)}
+            ORDER BY saved_name IS NULL, name_key, id""",
+        {"words": _like_patterns(name)},
+    ).fetchall()
+    wanted = words_of(name)
+    fitting = [
+        (row, words)
+        for row in rows
+        for words in [words_of(row.name)]
+        if all(any(word.startswith(start) for word in words) for start in wanted)
+    ]
+    # Someone who only spoke in a group is no rival to a real chat or contact.
+    return _plainly_meant([pair for pair in fitting if pair[0].is_known] or fitting, wanted)
+
+
+def _plainly_meant(fitting: list[tuple[Any, list[str]]], wanted: list[str]) -> list[Any]:
+    """Anyone can name themselves or a group, so such a name never prevails over one from the address book."""
+
+    def narrowed(to: list[tuple[Any, list[str]]]) -> list[tuple[Any, list[str]]]:
+        loses_a_contact = any(row.saved_name for row, _words in fitting) and not any(row.saved_name for row, _w in to)
+        return fitting if loses_a_contact or not to else to
+
+    fitting = narrowed([(row, words) for row, words in fitting if set(wanted) <= set(words)])
+    # `Ana` may well mean Ana Souza, though someone is saved as just that.
+    if len(wanted) > 1 or all(row.jid.endswith("@g.us") for row, _words in fitting):
+        fitting = narrowed([(row, words) for row, words in fitting if words == wanted])
+    return [row for row, _words in fitting]
+
+
+def _like_patterns(name: str) -> list[str]:
+    """Folding could turn a look-alike into a wildcard or an escape, so only letters, digits and emoji are kept."""
+    return [f"%{word}%" for word in _NAME_PART.findall(name)] or [""]

@@ -1,0 +1,1 @@
+"""Messages as lines of text, with their labels; and QR codes."""

@@ -1,0 +1,193 @@
+"""Messages as readers get them: with names, labels, quotations and reactions; and each as one line of text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from recado_core.db.connection import Connection, as_array
+from recado_core.i18n import _
+from recado_core.people.names import PARTY_COLUMNS, ChatRef, someone
+from recado_core.render.labels import AWAITED, SPEECH, kind_label, label_of
+from recado_core.text.escaping import clipped, escape_quoted, escape_text, plain_name
+from recado_core.text.formatting import local_time
+
+_QUOTATION_LENGTH = 80
+_REACTIONS_SHOWN = 5
+_MENTION = re.compile(r"@(\d{6,20})")
+_LIKE_A_MARK = re.compile(r"\((?=edit[^()]*\)\s*$)", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Quotation:
+    number: int | None  # None: the archive lacks the original, so the text is the replier's word for it
+    sender: str
+    label: str
+    text: str
+
+
+@dataclass(slots=True)
+class Reaction:
+    emoji: str
+    sender: str
+
+
+@dataclass(slots=True)
+class Line:
+    """`text` and `transcript` are as their author gave them. `sender` and `label` are safe inside a line."""
+
+    number: int
+    at: datetime
+    chat: ChatRef
+    sender: str
+    sender_jid: str | None
+    from_me: bool
+    kind: str
+    origin: str
+    label: str
+    text: str
+    transcript: str
+    file_name: str
+    media_status: str | None
+    awaiting_transcript: bool
+    forwarded: bool
+    edited: bool
+    outdated: bool  # it was edited, and the new text could not be read
+    deleted: bool
+    quote: Quotation | None
+    reactions: list[Reaction]
+
+
+def load_lines(connection: Connection, numbers: Collection[int], known: Collection[ChatRef] = ()) -> list[Line]:
+    """Oldest first. Naming the chats that the caller already has can save a query."""
+    if not numbers:
+        return []
+    rows = connection.execute(
+        """SELECT message.* FROM unnest(%s::bigint[]) AS number,
+               LATERAL (SELECT * FROM full_message WHERE id = number OFFSET 0) message""",
+        [as_array(numbers)],
+        binary=True,
+    ).fetchall()
+    rows.sort(key=lambda row: (row.at, row.id))
+    parties = {party.id: party for party in known}
+    parties |= _load_parties(connection, rows, parties.keys())
+    owner = _("me")
+    # A chat that was merged or hidden between the two queries is missing.
+    return [_line_of(row, parties, owner) for row in rows if row.chat_id in parties]
+
+
+def format_line(line: Line, zone: ZoneInfo, *, with_chat: bool = False, with_number: bool = True) -> str:
+    number = f" #{line.number}" if with_number else ""
+    author = line.sender
+    if with_chat and (line.from_me or line.chat.is_group):
+        author = f"{author} → {line.chat.label}"
+    return f"[{local_time(line.at, zone)}]{number} {author}: {format_content(line, with_number)}"
+
+
+def format_content(line: Line, with_number: bool = True) -> str:
+    """All of a line after its author. Only what we wrote stands in brackets."""
+    parts = []
+    if line.forwarded:
+        parts.append(f"[{_('forwarded')}]")
+    if line.quote:
+        parts.append(f"[{_quotation(line.quote, with_number)}]")
+    if line.outdated:
+        parts.append(f"[{_('changed since; the new text could not be read, so this is the old one')}]")
+    if line.label:
+        parts.append(f"[{line.label}]")
+    if line.transcript:
+        parts.append(_words(line.transcript))
+    if (words := _words(line.text)).strip():
+        parts.append(f"[{_('caption')}] {words}" if line.transcript else words)
+    elif not line.label:
+        parts.append(f"[{_('empty message')}]")
+    if line.edited:
+        parts.append(f"({_('edited')})")
+    if line.reactions:
+        parts.append(f"[{_('reactions: {list}').format(list=_reactions(line.reactions))}]")
+    return " ".join(parts)
+
+
+def _words(text: str) -> str:
+    text = escape_text(text)
+    return _LIKE_A_MARK.sub(r"\\(", text) if ")" in text else text
+
+
+def _quotation(quote: Quotation, with_number: bool) -> str:
+    words = escape_quoted(clipped(quote.text, _QUOTATION_LENGTH)) if quote.text else ""
+    content = " ".join(filter(None, (quote.label, words)))
+    if quote.number is None:
+        reply = _("reply to {sender}, as the replier quotes it").format(sender=quote.sender)
+    else:
+        reply = _("reply to {sender}").format(sender=f"#{quote.number} {quote.sender}" if with_number else quote.sender)
+    return f"{reply} · {content}" if content else reply
+
+
+def _reactions(reactions: list[Reaction]) -> str:
+    senders = defaultdict(list)
+    for reaction in reactions:
+        senders[clipped(plain_name(reaction.emoji), 12)].append(reaction.sender)
+    shown = [
+        f"{emoji} {', '.join(names) if len(reactions) <= _REACTIONS_SHOWN else f'×{len(names)}'}"
+        for emoji, names in sorted(senders.items(), key=lambda item: -len(item[1]))
+    ]
+    return "; ".join(shown[:_REACTIONS_SHOWN]) + ("; …" if len(shown) > _REACTIONS_SHOWN else "")
+
+
+def _load_parties(connection: Connection, rows: list[Any], known: Collection[int]) -> dict[int, ChatRef]:
+    chats = {row.chat_id for row in rows}
+    people = {row.sender_id for row in rows} | {row.quote_sender_id for row in rows}
+    people.update(reaction[2] for row in rows for reaction in row.reactions or ())
+    people.update(mention[1] for row in rows for mention in row.mentions or ())
+    chats, people = chats.difference(known), people.difference(known, chats, [None])
+    if not (chats or people):
+        return {}
+    found = connection.execute(
+        f"""SELECT {PARTY_COLUMNS} FROM chat WHERE id = ANY (%s::int[])
+            UNION ALL SELECT {PARTY_COLUMNS} FROM person WHERE id = ANY (%s::int[])""",
+        [as_array(chats), as_array(people)],
+    )
+    return {row.id: ChatRef.of(row) for row in found.fetchall()}
+
+
+def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str) -> Line:
+    def name_of(person_id: int | None, from_me: bool = False) -> str:
+        return owner if from_me else parties[person_id].label if person_id and person_id in parties else someone()
+
+    text, quoted, quote = row.text, row.quote_text or "", None
+    if row.mentions:
+        names = {digits: name_of(id) for digits, id, is_hidden in row.mentions if is_hidden or id in parties}
+        text, quoted = (_MENTION.sub(lambda found: f"@{names.get(found[1], found[1])}", t) for t in (text, quoted))
+    if row.is_reply:
+        label = _("deleted message") if row.quote_deleted else kind_label(row.quote_kind)
+        quote = Quotation(row.quote_number, name_of(row.quote_sender_id, row.quote_from_me), label, quoted)
+    if row.deleted:
+        label = _("deleted message")
+    else:
+        label = label_of(row.kind, row.detail, row.file_name, row.seconds, row.media_status)
+    sender = parties.get(row.sender_id)
+    return Line(
+        number=row.id,
+        at=row.at,
+        chat=parties[row.chat_id],
+        sender=name_of(row.sender_id, row.from_me),
+        sender_jid=sender.jid if sender else None,
+        from_me=row.from_me,
+        kind=row.kind,
+        origin=row.origin,
+        label=label,
+        text=text,
+        transcript=row.transcript or "",
+        file_name=row.file_name or "",
+        media_status=row.media_status,
+        awaiting_transcript=row.media_status in AWAITED and row.kind in SPEECH,
+        forwarded=row.forwarded,
+        edited=row.edited and not row.deleted,
+        outdated=row.edit_unreadable and not row.deleted,
+        deleted=row.deleted,
+        quote=quote,
+        reactions=[Reaction(emoji, name_of(id, mine)) for emoji, mine, id in row.reactions or ()],
+    )

@@ -1,0 +1,61 @@
+"""How text becomes the terms of the search index. Words are stored as written; a query brings their plurals."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from operator import add
+
+from recado_core.text.folding import fold
+from recado_core.text.words import PHONE_DIGITS, THOUSANDS_SEPARATOR, digits_of, split_folded
+
+_SMALL_WORD = 3  # letters
+# Postgres keeps no more positions than these. A text with more is marked, and its phrases are found by pairs of words.
+_LAST_POSITION, _POSITIONS_OF_A_WORD = 16_383, 255
+_MOST_BYTES_OF_PAIRS = 400_000  # over three hours of speech; all terms together must fit in a megabyte
+_LONG_TEXT = "_"
+_POSITIONS = [f":{position}" for position in range(1, 201)]
+
+_DIGIT = re.compile(r"[0-9]")
+_MENTION = re.compile(r"@(?<!\w@)[0-9]{10,}")  # its digits may be a hidden person's
+_LONG_NUMBER = re.compile(rf"[0-9](?:[ ()./-]{{0,2}}[0-9]){{{PHONE_DIGITS - 1},19}}")
+
+
+def index_terms(text: str) -> str:
+    """As a `tsvector` literal."""
+    folded = fold(text)
+    extras: list[str] = []
+    if _DIGIT.search(folded):
+        folded = _MENTION.sub(" ", folded)
+        # So a phone number is found however it is punctuated, and without its country or area code.
+        for digits in map(digits_of, _LONG_NUMBER.findall(folded)):
+            extras += {digits, *(digits[-length:] for length in range(PHONE_DIGITS, 12))}
+        folded = THOUSANDS_SEPARATOR.sub("", folded)
+    words = split_folded(folded)
+    positions = _POSITIONS
+    if len(words) > len(positions):
+        positions = [f":{min(position, _LAST_POSITION)}" for position in range(1, len(words) + 1)]
+        if len(words) > _LAST_POSITION or max(Counter(words).values()) > _POSITIONS_OF_A_WORD:
+            pairs = " ".join(dict.fromkeys(_pairs(words))).encode()[:_MOST_BYTES_OF_PAIRS]
+            extras += (_LONG_TEXT, pairs.decode(errors="ignore"))
+    return " ".join([*map(add, words, positions), *_short_pairs(words), *extras])
+
+
+def phrase_query(words: Sequence[str]) -> str:
+    """The `tsquery` for these words in a row."""
+    if len(words) == 1:
+        return words[0]
+    return "&".join(["<->".join(words), *_short_pairs(words)]) + "|" + "&".join([_LONG_TEXT, *_pairs(words)])
+
+
+def _short_pairs(words: Sequence[str]) -> list[str]:
+    """Small or repeated neighbours as terms of their own, or a phrase of them would visit much of the archive."""
+    return [
+        f"{first}_{second}"
+        for first, second in pairwise(words)
+        if (len(first) <= _SMALL_WORD >= len(second) or first == second) and first.isascii() and second.isascii()
+    ]
+
+
+def _pairs(words: Sequence[str]) -> Iterator[str]:
+    return map("_".join, pairwise(words))

@@ -1,0 +1,114 @@
+"""The bridge's state, in a sentence that says since when, whether it mends itself, and what to do."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from recado_core.api.heartbeat import HEARTBEAT_SECONDS, State
+from recado_core.db.connection import Connection
+from recado_core.i18n import N_, _
+from recado_core.text.formatting import format_time, local_time
+
+DEAD_AFTER = timedelta(seconds=4 * HEARTBEAT_SECONDS)
+NEEDS_A_PERSON: frozenset[State] = frozenset(
+    {"unpaired", "logged_out", "replaced", "outdated", "restricted", "disk_full", "other_account", "misconfigured"}
+)
+
+_SENTENCES: dict[State, str] = {
+    "unpaired": N_(
+        "Not paired with a phone, since {since}. This does not mend itself: pair in the console, or run `recado pair`."
+    ),
+    "connecting": N_("Connecting to WhatsApp since {since}. This usually mends itself in seconds: wait."),
+    "connected": N_("Connected to WhatsApp since {since}."),
+    "network_down": N_(
+        "Network down: WhatsApp has been out of reach since {since}. This mends itself when the network is back, "
+        "and the waiting messages then arrive. If it lasts, check the server's internet connection."
+    ),
+    "logged_out": N_(
+        "Logged out of WhatsApp since {since}: this device was unlinked. This does not mend itself: pair again in "
+        "the console, or run `recado pair`. The archive is kept."
+    ),
+    "replaced": N_(
+        "Replaced by another client that uses this same session, since {since}. This does not mend itself: stop the "
+        "other copy, then reconnect in the console, or run `recado pair`."
+    ),
+    "outdated": N_(
+        "Library outdated: WhatsApp has refused this version of neonize since {since}. This does not mend itself: "
+        "upgrade Recado, or neonize in it, and start it again."
+    ),
+    "restricted": N_(
+        "Restricted by WhatsApp since {since}. Send nothing, and open WhatsApp on the phone to see why. If the "
+        "restriction has an end, the bridge reconnects by itself then."
+    ),
+    "disk_full": N_(
+        "Disconnected since {since}, because the server's disk is nearly full; WhatsApp keeps the messages meanwhile. "
+        "Free some space, and it mends itself."
+    ),
+    "other_account": N_(
+        "Paused since {since}: the paired number is not the one that this archive belongs to. This does not mend "
+        "itself: in the console, accept the new number or pair the old one again."
+    ),
+    "misconfigured": N_(
+        "Not connected since {since}, because of a setting. This does not mend itself: correct the setting and "
+        "start Recado again."
+    ),
+    "process_dead": N_(
+        "Process dead: the gateway has given no sign of life since {since}. It is normally restarted by itself within "
+        "a minute; if this lasts, restart Recado and read its log."
+    ),
+}
+_INGEST_DEAD = N_(
+    "Process dead: ingest has stored nothing since {since}, so new messages wait on disk. It is normally restarted "
+    "by itself within a minute; if this lasts, restart Recado and read its log."
+)
+
+
+@dataclass(frozen=True)
+class Health:
+    state: State
+    since: datetime
+    detail: str
+    until: datetime | None
+    backend: str
+    ingest_is_dead: bool
+    catching_up: bool
+    live_waiting: int
+    history_waiting: int
+    history_percent: int | None
+    account_phone: str | None
+    account_name: str
+
+    @classmethod
+    def of(cls, bridge: Any) -> Self:
+        """From the row of `bridge`."""
+        now = datetime.now(UTC)
+        is_dead = now - bridge.beat_at > DEAD_AFTER
+        return cls(
+            state="process_dead" if is_dead else bridge.state,
+            since=bridge.beat_at if is_dead else bridge.since,
+            detail="" if is_dead else bridge.detail,
+            until=None if is_dead else bridge.until,
+            backend=bridge.backend,
+            ingest_is_dead=now - bridge.ingest_at > DEAD_AFTER - timedelta(seconds=HEARTBEAT_SECONDS * 2),
+            catching_up=bridge.catching_up,
+            live_waiting=bridge.live_waiting,
+            history_waiting=bridge.history_waiting,
+            history_percent=bridge.history_percent,
+            account_phone=bridge.account_phone,
+            account_name=bridge.account_name,
+        )
+
+    def sentence(self, zone: ZoneInfo, *, for_owner: bool = False) -> str:
+        spell = format_time if for_owner else local_time
+        template = _INGEST_DEAD if self.state == "process_dead" and self.ingest_is_dead else _SENTENCES[self.state]
+        parts = [_(template).format(since=spell(self.since, zone))]
+        if self.until:
+            parts.append(_("It ends at {time}.").format(time=spell(self.until, zone)))
+        if self.detail:
+            parts.append(f"({_(self.detail)})")
+        return " ".join(parts)
+
+
+def load_health(connection: Connection) -> Health:
+    return Health.of(connection.execute("SELECT * FROM bridge").fetchone())

@@ -1,0 +1,1 @@
+"""Files on disk: media paths, free space and zips."""

@@ -1,0 +1,15 @@
+"""Where media files lie."""
+
+from pathlib import Path
+
+from recado_core.config.settings import Settings
+
+
+def file_path(settings: Settings, sha256: bytes) -> Path:
+    """Named by its verified hash, never by its sender."""
+    return settings.folder("media") / sha256.hex()
+
+
+def scaled_image_path(settings: Settings, sha256: bytes) -> Path:
+    """A JPEG that fits a tool result. It exists when the file's outcome is `image`."""
+    return file_path(settings, sha256).with_suffix(".jpg")

@@ -1,0 +1,1 @@
+"""Plain text: escaping, folding and formatting."""

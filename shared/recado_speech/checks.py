@@ -1,0 +1,71 @@
+"""Signs that a text is not what was said. Whisper fails quietly, so every piece is checked."""
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from recado_speech.pieces import BRIEF_SECONDS, Piece
+
+# People say 12 to 25 letters in a second of speech. A Chinese character, as three bytes, counts for three.
+MIN_BYTES_PER_SECOND, SLOW_BYTES_PER_SECOND, FAST_BYTES_PER_SECOND, MAX_BYTES_PER_SECOND = 9, 12, 26, 45
+SHORTEST_LOOP = 24  # characters: "no, no, no, no" is speech
+SKIPPED_SECONDS = 2.0  # of speech that no token was heard in
+ECHO_WORDS = 5
+ALIKE = 0.5  # the share of letters in common
+
+_REPEATED = re.compile(r"(.{2,100}?)\1{3,}|(.{12,}?)\2{2,}")
+_DOUBLED = re.compile(r"(.{12,})\1")
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def loops(text: str, piece: Piece) -> bool:
+    size, plain = len(text.encode()), " ".join(words(text)) + " "
+    return (
+        size > MAX_BYTES_PER_SECOND * (piece.seconds + 1)
+        or (size > FAST_BYTES_PER_SECOND * piece.voiced_seconds and bool(_DOUBLED.search(plain)))
+        or any(len(match[0]) >= SHORTEST_LOOP for match in _REPEATED.finditer(plain))
+    )
+
+
+def without_loops(text: str, piece: Piece) -> str:
+    """Repeats are dropped only where there was no time to say them."""
+    if len(text.encode()) <= FAST_BYTES_PER_SECOND * piece.voiced_seconds:
+        return text
+
+    def once(match: re.Match[str]) -> str:
+        return match[0] if len(match[0]) < SHORTEST_LOOP else match[1] or match[2]
+
+    return _REPEATED.sub(once, text + " ").strip()
+
+
+def is_cut_short(text: str, piece: Piece) -> bool:
+    return len(text.encode()) <= MIN_BYTES_PER_SECOND * max(0.0, piece.voiced_seconds - 1)
+
+
+def may_skip(text: str, moments: Sequence[float], piece: Piece) -> bool:
+    """Whether a sentence may be missing. Without the moments of its tokens, a slow speaker looks the same."""
+    if moments:
+        return piece.longest_speech_between(moments) > SKIPPED_SECONDS
+    return (
+        piece.voiced_seconds >= 2 * BRIEF_SECONDS and len(text.encode()) < SLOW_BYTES_PER_SECOND * piece.voiced_seconds
+    )
+
+
+def fits_faint(text: str, piece: Piece, hint: str) -> bool:
+    return len(text.encode()) <= MAX_BYTES_PER_SECOND * piece.voiced_seconds and not echoes(text, hint)
+
+
+def echoes(text: str, hint: str) -> bool:
+    """Whether the text is all from the hint, or recites a run of it."""
+    said, hinted = words(text), f" {' '.join(words(hint))} "
+    size = min(ECHO_WORDS, len(said))
+    return size > 0 and any(f" {' '.join(said[at : at + size])} " in hinted for at in range(len(said) - size + 1))
+
+
+def is_invented(echo: str, unhinted: str) -> bool:
+    """People do say the names in the hint. Then the model hears something like them without it."""
+    letters = ("".join(words(echo)), "".join(words(unhinted)))
+    return SequenceMatcher(None, *letters, autojunk=False).ratio() < ALIKE

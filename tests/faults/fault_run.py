@@ -1,0 +1,143 @@
+"""One run: bursts of messages, a fault in the middle of each, and now and then a look at whether all came back."""
+
+import random
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+
+import httpx2
+import psycopg
+
+from recado_core.db.connection import connect, scalar
+from recado_core.status.bridge import load_health
+from tests.faults import injection
+from tests.faults.impatient import ImpatientAgent
+from tests.faults.traffic import Traffic
+from tests.faults.verdict import ROWS, judge_archive, judge_sends
+from tests.support.stack import OWNER_TOKEN, running_stack
+
+QUICK_FAULTS = (*injection.SERVICES, *injection.CHILDREN, "wiped Redis", "dropped socket")
+_AIM_SECONDS = 1.5  # for the gateway to get into a burst. If it is down, the fault falls all the same
+_RECOVERY_SECONDS = 180
+_ROOMY = {"approval": "relay", "max_sends_per_hour": 300, "min_seconds_between_sends": 0, "language": "en"}
+
+
+@contextmanager
+def ordeal(seed, burst, voice_share, longest_calm=0, **settings):
+    """A calm of some seconds after each fault lets the next find more services at work, not only starting."""
+    with running_stack(**_ROOMY, **settings) as stack, ImpatientAgent(stack) as agent:
+        yield FaultRun(stack, agent, seed, burst, voice_share, longest_calm)
+
+
+class FaultRun:
+    def __init__(self, stack, agent, seed, burst, voice_share, longest_calm):
+        self.stack, self.agent, self.rng = stack, agent, random.Random(seed)
+        self._burst, self._longest_calm = burst, longest_calm
+        self.traffic = Traffic(stack.wa, random.Random(seed), voice_share)
+        self._chance = random.Random(seed)  # for draws whose number depends on timing
+        self.faults = Counter()
+        self._kills = []
+        self._began = time.monotonic()
+
+    def strike(self, *names):
+        """Each of these quick faults, in an order of the seed's choosing."""
+        for name in self.rng.sample(names, len(names)):
+            with self.amid_a_burst(name):
+                self.stack.wait_for(lambda name=name: self._try_striking(name), f"a chance at {name}")
+
+    def strike_a_send(self):
+        """Chance seldom finds the moment when a message has arrived and WhatsApp has yet to say so."""
+        wa = self.stack.wa
+        wa.swallow_next_ack()
+        arrived = len(wa.sent)
+        self.stack.wait_for(lambda: len(wa.sent) > arrived, "a send")
+        self.strike("session", self.rng.choice(["guard", "mcp", "postgres"]))
+
+    @contextmanager
+    def amid_a_burst(self, name):
+        start, deadline = self.traffic.acknowledged, time.monotonic() + _AIM_SECONDS
+        self.traffic.burst(self._burst)
+        aim = start + self.rng.randrange(self._burst)
+        self.stack.wait_for(lambda: self.traffic.acknowledged > aim or time.monotonic() > deadline)
+        self.say(name)
+        yield
+        self.faults[name] += 1
+        injection.last(time.monotonic(), self.rng.uniform(0, self._longest_calm))
+
+    def wait_for_recovery(self):
+        """Nobody helps: a new voice note gets its text, a new message goes out, and nothing is left waiting."""
+        stack, sent = self.stack, len(self.agent.told_sent)
+        self.traffic.message(is_voice=True)
+        steps = {
+            "every acknowledgement": self._is_acknowledged,
+            "a send": lambda: len(self.agent.told_sent) > sent,
+            "the archive to catch up": self._is_stored,
+            "every voice note": lambda: stack.status().get("voice_notes_waiting") == 0,
+            "Flower": self._flower_answers,
+        }
+        for what, is_done in steps.items():
+            stack.wait_for(is_done, what, _RECOVERY_SECONDS)
+            self.say(f"  came back: {what}")
+
+    def verdict(self):
+        """Call it after a recovery."""
+        self.agent.stop()
+        self.stack.wait_for(self._is_stored, "the last send to be stored")
+        with connect(self.stack.database_url()) as connection:
+            rows = connection.execute(ROWS).fetchall()
+            attempts = connection.execute("SELECT text, event FROM audit WHERE is_attempt ORDER BY at").fetchall()
+            set_aside = scalar(connection, "SELECT count(*) FROM set_aside")
+        verdict = judge_archive(self.traffic.deliveries, rows, self._kills)
+        received = [sent.text for sent in self.stack.wa.sent]
+        verdict.breaches += judge_sends(received, self.agent.told_sent, attempts, rows)
+        verdict.breaches += [f"{tool} answered 500" for tool in self.agent.server_errors]
+        verdict.breaches += [f"{set_aside} events were set aside"] * bool(set_aside)
+        self.say(
+            f"{self.faults.total()} faults: {dict(self.faults)}\n"
+            f"Delivered: {dict(Counter(delivery.kind for delivery in set(self.traffic.deliveries)))}; "
+            f"{self.traffic.asked_again} asked for again\n"
+            f"Sends: {len(received)} arrived; the audit log has {dict(Counter(event for _, event in attempts))}\n"
+            f"Lost at each kill -9 of the WhatsApp session's process: {verdict.losses}"
+        )
+        return verdict
+
+    def say(self, words):
+        print(f"{time.monotonic() - self._began:4.0f} s {self.traffic.acknowledged:6} acknowledged  {words}")
+
+    def _try_striking(self, name):
+        wa = self.stack.wa
+        if name == "wiped Redis":
+            return injection.wipe_redis(self.stack)
+        if name in ("dropped socket", "session") and not wa.connected:
+            return False
+        if name in ("dropped socket", "session") and not wa.pending:
+            self.traffic.burst(self._burst // 2)  # or there would be nothing to lose
+        if name == "dropped socket":
+            wa.drop()
+            return True
+        logins = len(wa.logins)
+        has_struck = injection.kill(self.stack, name, self._chance)
+        if has_struck and name == "session":
+            wa.wait_for(lambda: not wa.connected or len(wa.logins) > logins, "its last acknowledgements")
+            self._kills.append(self.traffic.acknowledged)
+        return has_struck
+
+    def _is_acknowledged(self):
+        self.traffic.answer_retries()
+        return not self.stack.wa.pending
+
+    def _is_stored(self):
+        """A heartbeat says what has waited in the spool for two seconds, so it takes one that is later than that."""
+        asked_at = time.time()
+
+        def fresh_health():
+            with suppress(psycopg.OperationalError), connect(self.stack.database_url()) as connection:
+                is_fresh = scalar(connection, "SELECT beat_at FROM bridge").timestamp() > asked_at + 2
+                return is_fresh and load_health(connection)
+
+        health = self.stack.wait_for(fresh_health, "a heartbeat", _RECOVERY_SECONDS)
+        return health.state == "connected" and not health.live_waiting and self._is_acknowledged()
+
+    def _flower_answers(self):
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"{self.stack.flower_url}/tasks", auth=("", OWNER_TOKEN), verify=False).is_success

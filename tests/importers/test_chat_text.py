@@ -1,0 +1,157 @@
+"""The pure reading of exported chats. All samples are invented."""
+
+import io
+from contextlib import suppress
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recado_core.errors import Refusal
+from recado_worker.importers.batch import NeedsAnswer
+from recado_worker.importers.chat_export.dates import DateEvidence, read_date
+from recado_worker.importers.chat_export.lines import ParseWarnings, read_entries
+from recado_worker.importers.chat_export.markers import Body, read_body
+
+
+def entries(text):
+    return list(read_entries(io.StringIO(text, newline=None), ParseWarnings()))
+
+
+def order_of(text, given=None):
+    evidence = DateEvidence()
+    for entry in entries(text):
+        evidence.add(entry)
+    return evidence.decide(given)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "13/03/2025 14:30 - ",
+        "13/03/2025, 14:30 - ",
+        "[13/03/2025, 14:30:00] ",
+        "\u200e[13/03/2025 14:30:00] ",
+        "3/13/25, 2:30\u202fPM - ",
+        "[3/13/25, 2:30:00\u202fPM] ",
+        "13/03/2025, 2:30 pm - ",
+        "13.03.25, 14:30 - ",
+        "13.03.25, 2:30 nachm. - ",
+        "13/3/25, 2:30 p.\u00a0m. - ",
+        "13/03/2025 2:30 da tarde - ",
+        "13/03/2025 às 14:30 - ",
+        "13-03-2025 14:30 - ",
+        "2025-03-13 14:30 - ",
+        "13.3.2025 klo 14.30 - ",
+        "13/03/25 14.30 - ",
+        "2025/3/13 下午2:30 - ",
+        "2025. 3. 13. 오후 2:30 - ",
+        "13.03.2025 ÖS 2:30 - ",
+        "13/3/2568 14:30 - ",
+        "١٣\u200f/٣\u200f/٢٠٢٥، ٢:٣٠ م - ",
+    ],
+)
+def test_each_locale_gives_the_same_moment(header):
+    (entry,) = entries(text := f"{header}Ana: oi: tudo bem?")
+    assert (read_date(entry.date, order_of(text)), entry.seconds) == (date(2025, 3, 13), 14 * 3600 + 30 * 60)
+    assert (entry.author, entry.body) == ("Ana", "oi: tudo bem?")
+
+
+@pytest.mark.parametrize(
+    ("clock", "hour"),
+    [("12:05 AM", 0), ("12:05 PM", 12), ("1:05 a. m.", 1), ("12:05 da madrugada", 0), ("11:05 da noite", 23)],
+)
+def test_twelve_hour_clocks(clock, hour):
+    assert entries(f"3/13/25, {clock} - Ana: hi")[0].seconds == hour * 3600 + 300
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_without_a_header_or_with_another_styles_continue_the_message(end):
+    lines = ["13/03/2025 14:30 - Ana: olha", "", "[12/03/2025, 10:00:00] Bruno: oi", "13/03/2025 14:31 - Marina: vi"]
+    assert [entry.body for entry in entries(end.join(lines))] == ["olha\n\n[12/03/2025, 10:00:00] Bruno: oi", "vi"]
+
+
+@pytest.mark.parametrize("line", ['Ana criou o grupo "Obra: fase 2"', "Ana changed the group name to: Obra"])
+def test_a_colon_in_a_system_line_makes_no_author(line):
+    assert entries(f"13/03/2025 14:30 - {line}")[0].author is None
+
+
+@pytest.mark.parametrize(
+    ("dates", "order"),
+    [
+        (["01/02/25", "13/02/25"], "day-first"),
+        (["02/01/25", "02/13/25"], "month-first"),
+        (["10/01/25", "02/02/25"], "day-first"),
+        (["01/10/25", "02/02/25"], "month-first"),
+        (["03.04.25"], "day-first"),
+        (["04/04/25"], "day-first"),
+        (["25/03/28", "25/04/01"], "year-first"),
+        (["20/03/25", "25/02/25", "26/03/25"], "day-first"),
+    ],
+)
+def test_the_order_of_day_and_month_is_decided_for_the_whole_file(dates, order):
+    assert order_of("\n".join(f"{day} 10:00 - Ana: oi" for day in dates)) == order
+
+
+def test_an_attachments_name_settles_the_order():
+    assert order_of("03/04/25 10:00 - Ana: PTT-20250304-WA0001.opus (file attached)") == "month-first"
+
+
+def test_an_order_that_cannot_be_known_is_asked_and_a_wrong_one_refused():
+    with pytest.raises(NeedsAnswer) as asked:
+        order_of("03/04/2025 10:00 - Ana: oi\n04/04/2025 10:00 - Ana: oi")
+    assert [choice.label for choice in asked.value.question.choices] == ["April 3, 2025", "March 4, 2025"]
+    with pytest.raises(Refusal, match="line 2"):
+        order_of("03/04/2025 10:00 - Ana: oi\n13/04/2025 10:00 - Ana: oi", "month-first")
+
+
+PTT, IOS_AUDIO = "PTT-20250313-WA0001.opus", "00000012-AUDIO-2025-03-13-14-30-05.opus"
+
+
+@pytest.mark.parametrize(
+    ("written", "body"),
+    [
+        (f"\u200e{PTT} (arquivo anexado)", Body("voice", "", PTT)),
+        (f"{PTT} (fișier atașat)", Body("voice", "", PTT)),
+        (f"\u200e<attached: {IOS_AUDIO}>", Body("voice", "", IOS_AUDIO)),
+        ("IMG-20250313-WA0002.jpg (Datei angehängt)\nDach", Body("photo", "Dach", "IMG-20250313-WA0002.jpg")),
+        ("olha \u200e<anexado: foto.jpg>", Body("photo", "olha", "foto.jpg")),
+        ("planta (1).pdf (file attached)\nplanta (1).pdf", Body("document", "", "planta (1).pdf")),
+        ("came along. (dosya ekli)", Body("document", "", "came along.")),
+        ("old.jpg <attached>", Body("photo", "", "old.jpg")),
+        ("veja planta.pdf (urgente)", Body("text", "veja planta.pdf (urgente)")),
+        ("<Mídia oculta>", Body("unknown")),
+        ("<Media omitted>\nthe roof", Body("unknown", "the roof")),
+        ("null", Body("unknown")),
+        ("\u200eáudio ocultado", Body("voice")),
+        ("the roof \u200eimage omitted", Body("photo", "the roof")),
+        ("image omitted", Body("text", "image omitted")),
+        ("às 16h \u200e<Mensagem editada>", Body("text", "às 16h", edited=True)),
+        ("\u200eThis message was deleted.", Body("deleted")),
+        ("Você apagou esta mensagem", Body("deleted_by_owner")),
+        ("\u200eMessages and calls are end-to-end encrypted.", Body("system")),
+        ("Missed voice call", Body("missed_call")),
+        ("POLL:\nWhen?\nOPTION: now", Body("poll", "When?\nOPTION: now")),
+        ("👨\u200d👩\u200d👧", Body("text", "👨\u200d👩\u200d👧")),
+    ],
+)
+def test_markers(written, body):
+    assert read_body(written, {"came along."}) == body
+
+
+PIECES = [*"[]:/.-<>()\n\r \0\u200e٣²", "13/03/25", ", 14:30", " - ", "99", "Ana: ", "PM", "attached", ".opus", "null"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.just("13/03/25, 14:30 - "), max_size=60).map("".join))
+def test_no_text_crashes_the_readers(text):
+    for entry in entries(text):
+        assert 0 <= entry.seconds < 86_400
+        assert "\0" not in read_body(entry.body, ()).text
+    with suppress(Refusal, NeedsAnswer):
+        order_of(text)
+
+
+@given(st.lists(st.text(st.characters(categories=["L", "P", "Zs"]), min_size=1).map("a{}z".format), max_size=8))
+def test_what_was_written_is_what_is_read(texts):
+    assert [it.body for it in entries("".join(f"[13/03/25, 14:30:05] Ana: {text}\n" for text in texts))] == texts
