@@ -1,11 +1,11 @@
 """Which service holds which secret, and the files that carry them."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from secrets import token_hex
 
 from recado_core.config.settings import PREFIX, Service, Settings
+from recado_core.storage.atomic_write import write_text_atomically
 
 HOLDERS: Mapping[str, tuple[Service, ...]] = {
     "database_url": ("ingest", "worker", "mcp", "guard", "console"),
@@ -50,13 +50,7 @@ def write_secrets(settings: Settings, service: Service, values: Mapping[str, str
 
 
 def _write_privately(path: Path, text: str) -> None:
-    """Whole or not at all, even across a power cut."""
     if path.exists() and path.read_text() == text:
         return
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(".new")
-    draft.touch(mode=0o600)
-    with draft.open("w") as file:
-        print(text, end="", file=file, flush=True)
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_text_atomically(path, text)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from http import HTTPStatus
-from urllib.parse import urlsplit
 
 import anyio.to_thread
 import psycopg
@@ -15,12 +14,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
+from recado_core.http.headers import HostCheck, bearer_token
 from recado_core.http.server import database_is_down
 from recado_core.people.tokens import digest_of
 from recado_mcp.request_state import Archive, RequestState
 
 HEALTH_PATH = "/healthz"
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _CHECKS_AT_ONCE = 8
 
 
@@ -39,8 +38,7 @@ def caller_of(scope: Scope) -> Caller:
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, archive: Archive) -> None:
         self._app, self._archive = app, archive
-        urls = (settings.public_mcp_url, settings.inner_url("mcp"), f"//{settings.host}")
-        self._hosts = {*_LOOPBACK, settings.host.lower(), *map(_host_in, urls)} - {""}
+        self._hosts = HostCheck(settings, "mcp")
         self._last_valid: set[str] = set()
         # Threads of its own, so that tools which wait cannot keep anyone out.
         self._threads = CapacityLimiter(_CHECKS_AT_ONCE)
@@ -57,8 +55,8 @@ class AuthMiddleware:
     async def _admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         self._check_hosts(headers)
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        caller = await self._identify(secret.strip()) if scheme.lower() == "bearer" else None
+        secret = bearer_token(headers)
+        caller = await self._identify(secret) if secret else None
         if caller is None:
             raise Refusal(
                 "Send a valid token as `Authorization: Bearer TOKEN`. `recado connect` prints it.",
@@ -69,13 +67,12 @@ class AuthMiddleware:
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.digest, scopes=[]))
 
     def _check_hosts(self, headers: Headers) -> None:
-        """A web page could otherwise reach us through a name of its own that points here."""
-        if _host_in(f"//{headers.get('host', '')}") not in self._hosts:
+        if not self._hosts.allows_host(headers):
             raise Refusal(
                 "Recado does not answer to this host name. Set RECADO_HOST, or RECADO_MCP_URL behind a proxy.",
                 HTTPStatus.MISDIRECTED_REQUEST,
             )
-        if "origin" in headers and _host_in(headers["origin"]) not in self._hosts:
+        if not self._hosts.allows_origin(headers, any_port=True):
             raise Refusal("Pages from other sites may not call Recado.", HTTPStatus.FORBIDDEN)
 
     async def _identify(self, secret: str) -> Caller | None:
@@ -92,13 +89,6 @@ class AuthMiddleware:
             return None
         self._last_valid.add(digest)
         return Caller(secret, digest, situation)
-
-
-def _host_in(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
 
 
 def _answer(refusal: Refusal) -> Response:

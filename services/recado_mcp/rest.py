@@ -11,6 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
+from recado_core.http.body_limit import read_body
 from recado_mcp.auth import caller_of
 from recado_mcp.definition import Call, Tool, Toolset
 from recado_mcp.request_state import Archive
@@ -83,11 +84,9 @@ def _inputs_by_method(tool: Tool, schema: dict[str, Any]) -> dict[str, dict[str,
 
 
 async def _body_of(request: Request) -> dict[str, Any]:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY:
-            raise Refusal("A request can have 1 MiB at most.", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    body = await read_body(
+        request, MAX_BODY, lambda: Refusal("A request can have 1 MiB at most.", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    )
     try:
         return _OBJECT.validate_json(body) if body.strip() else {}
     except ValidationError:
