@@ -1,4 +1,4 @@
-"""Telling the owner's alert address that they are needed. An alert holds no name and no message text."""
+"""Posts to the owner's alert address when they are needed. An alert holds no name and no message text."""
 
 import logging
 import threading
@@ -23,9 +23,9 @@ from recado_core.status.bridge import NEEDS_A_PERSON, load_health
 CHECK_SECONDS = 3
 LONGEST_PAUSE_SECONDS = 60  # while an address fails; well within a preview's life, so that its alert is not missed
 POST_SECONDS = 5
-DOWN_FOR = timedelta(minutes=3)  # before what mends itself is worth a word
+DOWN_FOR = timedelta(minutes=3)  # before an outage that may end by itself is reported
 REMIND_AFTER = timedelta(days=1)
-MAX_TIMES = 3  # for one trouble
+MAX_TIMES = 3  # for one problem
 MAX_WAITING_PER_HOUR = 30
 _WRONG_FORMAT = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def post_alert(url: str, text: str, link: str) -> None:
-    """As plain text, which ntfy wants; as JSON to a webhook that turns that down."""
+    """Post as plain text, which ntfy wants, then as JSON if the webhook refuses that."""
     message = f"{text}\n{link}"
     headers = {"Content-Type": "text/plain; charset=utf-8", "Title": "Recado", "Click": link}
     status = _post(url, content=message, headers=headers)
@@ -45,7 +45,7 @@ def post_alert(url: str, text: str, link: str) -> None:
 
 
 def _post(url: str, **request: Any) -> int:
-    """The answer's body is never read."""
+    """Post and return the status. The response's body is never read."""
     try:
         with httpx2.stream("POST", url, timeout=POST_SECONDS, **request) as response:
             return response.status_code
@@ -59,10 +59,10 @@ class Alerts:
         self._pool, self._console = pool, settings.public_console_url
         self._started_at = now
         self._preferences = Preferences()  # the last that were read, for when Postgres is what is down
-        self._read_at: datetime | None = now  # None once that has been told
+        self._read_at: datetime | None = now  # None once the outage has been reported
 
     def check(self, now: datetime) -> None:
-        """Raises a `Refusal` if the address fails. What was not told is then due again."""
+        """Send the alerts that are due. If the address fails it raises a `Refusal`, and they stay due."""
         try:
             with self._pool.connection() as connection:
                 self._preferences, self._read_at = load_preferences(connection), now
@@ -73,7 +73,7 @@ class Alerts:
         except psycopg.OperationalError:
             if self._preferences.alert_url and self._read_at and now - self._read_at > DOWN_FOR:
                 with use_locale(self._preferences.locale):
-                    self._tell(_("Recado's database has been down for minutes. Restart Recado and read its log."))
+                    self._send(_("Recado's database has been down for minutes. Restart Recado and read its log."))
                 self._read_at = None
 
     def _check_bridge(self, connection: Connection, now: datetime) -> None:
@@ -81,7 +81,7 @@ class Alerts:
         sentence = health.sentence(self._preferences.zone, for_owner=True)
         if health.state == "connected":
             if scalar(connection, "SELECT count(*) FROM alert WHERE subject LIKE 'bridge %'"):
-                self._tell(sentence)
+                self._send(sentence)
                 connection.execute("DELETE FROM alert WHERE subject LIKE 'bridge %'")
             return
         # The outage spans the states that a reconnecting gateway goes through; ours began no earlier than we did.
@@ -92,8 +92,8 @@ class Alerts:
         subject = f"bridge {health.state if health.state in NEEDS_A_PERSON else 'down'}"
         told = connection.execute("SELECT * FROM alert WHERE subject = %s", [subject]).fetchone()
         if told is None or (told.times < MAX_TIMES and now - told.told_at > REMIND_AFTER):
-            self._tell(sentence)
-            _note_told(connection, [subject], now)
+            self._send(sentence)
+            _record_sent(connection, [subject], now)
 
     def _check_waiting(self, connection: Connection, now: datetime) -> None:
         codes = waiting_since(connection)
@@ -106,17 +106,17 @@ class Alerts:
             text = ngettext(
                 "{count} message waits for your approval.", "{count} messages wait for your approval.", len(codes)
             )
-            self._tell(text.format(count=len(codes)), "/waiting")
-            _note_told(connection, sorted(news), now)
+            self._send(text.format(count=len(codes)), "/waiting")
+            _record_sent(connection, sorted(news), now)
             connection.execute(
                 "DELETE FROM alert WHERE subject LIKE 'waiting %%' AND told_at < %s", [now - timedelta(days=7)]
             )
 
-    def _tell(self, text: str, path: str = "/") -> None:
+    def _send(self, text: str, path: str = "/") -> None:
         post_alert(self._preferences.alert_url, text, self._console + path)
 
 
-def _note_told(connection: Connection, subjects: list[str], now: datetime) -> None:
+def _record_sent(connection: Connection, subjects: list[str], now: datetime) -> None:
     connection.execute(
         """INSERT INTO alert (subject, told_at) SELECT unnest(%s::text[]), %s
            ON CONFLICT (subject) DO UPDATE SET told_at = excluded.told_at, times = alert.times + 1""",
@@ -125,10 +125,10 @@ def _note_told(connection: Connection, subjects: list[str], now: datetime) -> No
 
 
 @contextmanager
-def watching(pool: Pool, settings: Settings) -> Iterator[None]:
+def watch(pool: Pool, settings: Settings) -> Iterator[None]:
     stopped = threading.Event()
 
-    def watch() -> None:
+    def loop() -> None:
         alerts, pause = Alerts(pool, settings, datetime.now(UTC)), CHECK_SECONDS
         while not stopped.wait(pause):
             try:
@@ -140,7 +140,7 @@ def watching(pool: Pool, settings: Settings) -> Iterator[None]:
                     "An alert was not delivered; trying again in %d s", pause, exc_info=not isinstance(error, Refusal)
                 )
 
-    threading.Thread(target=watch, name="alerts", daemon=True).start()
+    threading.Thread(target=loop, name="alerts", daemon=True).start()
     try:
         yield
     finally:

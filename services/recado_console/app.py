@@ -1,4 +1,4 @@
-"""The console as one application."""
+"""Builds the console's FastAPI application."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,10 +9,10 @@ from fastapi.staticfiles import StaticFiles
 
 from recado_console import alerts, api
 from recado_console.http.dependencies import use_owners_locale
-from recado_console.http.errors import answer_failures
+from recado_console.http.errors import add_error_handlers
 from recado_console.http.login_throttle import TokenCheck
 from recado_console.http.middleware import SecurityMiddleware
-from recado_console.http.page_context import require_own_form
+from recado_console.http.page_context import require_csrf_token
 from recado_console.pages import all_pages, sign_in
 from recado_core.api.guard import OwnerGuard
 from recado_core.config.settings import Settings
@@ -25,17 +25,20 @@ SPARE_CONNECTIONS = 2  # never held for a whole request, so that brief uses alwa
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with open_pool(settings.database_url, POOL_SIZE) as app.state.pool, alerts.watching(app.state.pool, settings):
+        with (
+            open_pool(settings.database_url, POOL_SIZE) as app.state.pool,
+            alerts.watch(app.state.pool, settings),
+        ):
             yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.settings = settings
-    app.state.turns = asyncio.Semaphore(POOL_SIZE - SPARE_CONNECTIONS)
+    app.state.database_slots = asyncio.Semaphore(POOL_SIZE - SPARE_CONNECTIONS)
     app.state.locale = settings.locale
     app.state.guard = OwnerGuard(settings.socket("owner"))
-    app.state.password = TokenCheck(settings.owner_token)  # apart from the gate's, so a typo never locks the CLI out
+    app.state.password_check = TokenCheck(settings.owner_token)  # its own count: a typo never locks the CLI out
     app.state.menu = all_pages()
-    answer_failures(app)
+    add_error_handlers(app)
     app.add_middleware(SecurityMiddleware, settings=settings)
     app.mount("/static", StaticFiles(packages=[("recado_console", "static")]))
 
@@ -49,5 +52,5 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(api.assistant.check_in_router)  # it checks a token of its own
     app.include_router(sign_in.router, dependencies=[language])
     for page in app.state.menu:
-        app.include_router(page.router, dependencies=[language, Depends(require_own_form, scope="function")])
+        app.include_router(page.router, dependencies=[language, Depends(require_csrf_token, scope="function")])
     return app

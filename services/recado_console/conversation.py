@@ -1,4 +1,4 @@
-"""A stretch of one chat, for the pages that show it."""
+"""Loads one page of a chat's messages."""
 
 from dataclasses import dataclass
 
@@ -10,29 +10,29 @@ PAGE_SIZE = 60
 
 
 @dataclass(frozen=True)
-class Stretch:
+class MessagePage:
     lines: list[Line]
     older: int | None  # the numbers of the nearest messages that are left out
     newer: int | None
 
 
-def place_of(connection: Connection, number: int) -> Position | None:
+def position_of(connection: Connection, number: int) -> Position | None:
     row = connection.execute("SELECT at, id FROM message WHERE id = %s", [number]).fetchone() if number else None
     return Position(*row) if row else None
 
 
 def last_lines(connection: Connection, jid: str, count: int) -> list[Line]:
     chat_id = scalar(connection, "SELECT chat_id FROM address WHERE jid = %s", [jid])
-    places = latest(connection, MessageFilter(chat_ids=[chat_id]), count) if chat_id else []
-    return load_lines(connection, [place.id for place in places])
+    positions = latest(connection, MessageFilter(chat_ids=[chat_id]), count) if chat_id else []
+    return load_lines(connection, [position.id for position in positions])
 
 
-def stretch_of(connection: Connection, chat_id: int, number: int, after: int) -> Stretch:
-    """A page that holds this message and so many after it. Without such a message, the chat's end."""
-    selection, anchor = MessageFilter(chat_ids=[chat_id]), place_of(connection, number)
-    later = earliest(connection, selection, after + 1, anchor) if anchor else []
+def message_page(connection: Connection, chat_id: int, number: int, after: int) -> MessagePage:
+    """Return the page that holds this message and so many after it, or else the chat's last page."""
+    chat, anchor = MessageFilter(chat_ids=[chat_id]), position_of(connection, number)
+    later = earliest(connection, chat, after + 1, anchor) if anchor else []
     room = PAGE_SIZE - len(later[:after])
     # One past the anchor, so that it is the first that is found.
-    earlier = latest(connection, selection, room + 1, anchor and anchor._replace(id=anchor.id + 1))
-    lines = load_lines(connection, [place.id for place in earlier[:room] + later[:after]])
-    return Stretch(lines, *(rest[0].id if rest else None for rest in (earlier[room:], later[after:])))
+    earlier = latest(connection, chat, room + 1, anchor and anchor._replace(id=anchor.id + 1))
+    lines = load_lines(connection, [position.id for position in earlier[:room] + later[:after]])
+    return MessagePage(lines, *(rest[0].id if rest else None for rest in (earlier[room:], later[after:])))

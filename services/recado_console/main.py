@@ -5,7 +5,7 @@ import threading
 import psycopg
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
-from recado_console.http.sessions import SignIns
+from recado_console.http.sessions import SessionStore
 from recado_core.config.settings import Settings, load_settings
 from recado_core.db.connection import connect
 from recado_core.logs import start_logging
@@ -26,7 +26,7 @@ def main() -> None:
 @retry(retry=retry_if_exception_type(psycopg.OperationalError), wait=wait_fixed(1))
 def _print_sign_in_link(settings: Settings) -> None:
     with connect(settings.database_url) as connection:
-        link = SignIns(connection, settings).new_link()
+        link = SessionStore(connection, settings).new_link()
     print(
         f"\nThis code opens Recado's console. Scan it with a camera, not with WhatsApp.\n{terminal_qr(link)}\n"
         f"Sign in to the console, once, within a day: {link}\n",

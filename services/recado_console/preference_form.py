@@ -1,4 +1,4 @@
-"""The preferences as a form: the words for each, and reading it back."""
+"""Describes the preferences as form fields, and saves them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,9 +9,10 @@ from zoneinfo import available_timezones
 from babel import Locale
 from phonenumbers import SUPPORTED_REGIONS
 
-from recado_console.api.preferences import Choices, InvalidChoice, change_preferences
+from recado_console.api.preferences import InvalidPreference, change_preferences
 from recado_console.forms import Field, Section
 from recado_console.http.page_context import PageContext
+from recado_core.api.console import PreferenceState
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import PREFIX
 from recado_core.db.connection import Connection
@@ -19,15 +20,18 @@ from recado_core.errors import Refusal
 from recado_core.i18n import _, current_locale
 
 
-def sections(choices: Choices) -> list[Section]:
-    return [replace(section, fields=[_filled(field, choices) for field in section.fields]) for section in _blank()]
+def sections(state: PreferenceState) -> list[Section]:
+    return [
+        replace(section, fields=[_with_value(field, state) for field in section.fields])
+        for section in _empty_sections()
+    ]
 
 
-def changes_in(visit: PageContext, fields: Iterable[Field]) -> dict[str, Any]:
+def changes_in(ctx: PageContext, fields: Iterable[Field]) -> dict[str, Any]:
     """Only what differs from the form as it was drawn, so that an untouched default stays a default."""
     changes = {}
     for field in fields:
-        value = bool(visit.text(field.name)) if field.kind == "checkbox" else visit.text(field.name)
+        value = bool(ctx.text(field.name)) if field.kind == "checkbox" else ctx.text(field.name)
         if not field.fixed_by and str(value) != str(field.value):
             changes[field.name] = value
     return changes
@@ -36,8 +40,8 @@ def changes_in(visit: PageContext, fields: Iterable[Field]) -> dict[str, Any]:
 def save(changes: dict[str, Any], connection: Connection) -> Preferences:
     try:
         return change_preferences(changes, connection).in_force
-    except InvalidChoice as error:
-        field = next(field for section in _blank() for field in section.fields if field.name == error.name)
+    except InvalidPreference as error:
+        field = next(field for section in _empty_sections() for field in section.fields if field.name == error.name)
         if limits := _limits(field.name):
             sentence = _("“{label}” should be a whole number from {0} to {1}. Nothing was changed.")
         elif field.kind == "url":
@@ -47,14 +51,14 @@ def save(changes: dict[str, Any], connection: Connection) -> Preferences:
         raise Refusal(sentence.format(*limits or (), label=field.label)) from None
 
 
-def _filled(field: Field, choices: Choices) -> Field:
-    in_force = getattr(choices.in_force, field.name)
+def _with_value(field: Field, state: PreferenceState) -> Field:
+    in_force = getattr(state.in_force, field.name)
     field = replace(field, value=in_force, limits=_limits(field.name))
-    if field.name in choices.pinned:
+    if field.name in state.pinned:
         field = replace(field, fixed_by=PREFIX + field.name.upper())
     if field.kind != "select":
         return field
-    stated, options = choices.stated.get(field.name, ""), dict(field.options)
+    stated, options = state.stated.get(field.name, ""), dict(field.options)
     implied = _("Automatic: {value}").format(value=options.get(in_force, in_force))
     automatic = implied if in_force and not stated else _("Automatic")
     return replace(field, value=stated, options={"": automatic, stated: stated} | options | {"": automatic})
@@ -82,7 +86,7 @@ def _countries(locale: str) -> dict[str, str]:
     return dict(sorted(((code, names.get(code, code)) for code in SUPPORTED_REGIONS), key=lambda pair: pair[1]))
 
 
-def _blank() -> list[Section]:
+def _empty_sections() -> list[Section]:
     approvals = {
         "client": _("I confirm in the agent's app\nWhere the app cannot ask, the message waits here."),
         "owner": _("I confirm here\nEvery message waits for you in this console. This is the safest."),
@@ -147,7 +151,7 @@ def _blank() -> list[Section]:
             ],
         ),
         Section(
-            _("Keeping"),
+            _("Retention"),
             [
                 Field(
                     "media_retention_days",

@@ -1,4 +1,4 @@
-"""Templates, and how they spell numbers, sizes and times."""
+"""Renders templates, and formats their numbers, sizes and times."""
 
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -36,7 +36,7 @@ def long_day(day: date) -> str:
 
 
 def when(moment: datetime, zone: ZoneInfo) -> str:
-    """As briefly as is unambiguous today."""
+    """Format a time as briefly as is unambiguous today."""
     local, today = moment.astimezone(zone), datetime.now(zone).date()
     if local.year != today.year:
         return format_date(local, _("MMM d, y"), locale=current_locale())  # some languages' own pattern is too long
@@ -52,7 +52,7 @@ def initials(name: str) -> str:
 
 
 def qr_image(text: str) -> str:
-    """Black on white in the dark theme too, as scanners expect."""
+    """Return a QR code as a data URL: black on white in the dark theme too, as scanners expect."""
     return segno.make_qr(text, error="l").png_data_uri(scale=8)
 
 

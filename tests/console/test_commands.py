@@ -21,8 +21,8 @@ from typer.testing import CliRunner
 
 from recado_cli.console import Console, for_terminal
 from recado_cli.main import app
-from recado_console.api.bridge import PairingState
 from recado_console.api.connecting import client_setups
+from recado_core.api.console import PairingState
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import Settings, load_settings
 from recado_core.config.stored_preferences import pin_preferences
@@ -46,8 +46,8 @@ def texts_seen_by(db, token=AGENT_TOKEN):
 
 def test_status_exits_with_0_only_when_connected_and_open_to_agents(db, console):
     db.store(ACCOUNT, message(ANA), message(BRUNO), voice_note(BRUNO))
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        console.settings.mcp_port = door.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as mcp_server:
+        console.settings.mcp_port = mcp_server.getsockname()[1]
         assert console.run(app, "status").exit_code == 1
         db.admin.execute("UPDATE bridge SET state = 'connected', beat_at = now()")
         assert "3 messages in 2 chats" in console.run(app, "status").stdout

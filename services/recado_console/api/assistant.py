@@ -9,15 +9,15 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ValidationError
 
 from recado_console import allow_list
-from recado_console.api.hiding import Done, Named, address_of
 from recado_console.http.dependencies import Config, Connections, Database, Prefs
 from recado_core.api.assistant import CHECK_IN_PATH, Briefing, Pause, Report, Sender
+from recado_core.api.console import ActionResult, ChatRequest
 from recado_core.db.connection import Connection, Pool
 from recado_core.errors import Refusal
 from recado_core.events import Label, Text
 from recado_core.i18n import N_, _
 from recado_core.identifiers import format_phone, is_person, is_phone
-from recado_core.people.lookup import NoSuchChat, find_chat
+from recado_core.people.lookup import NoSuchChat, find_chat, resolve_jid
 from recado_core.status.assistant import assistant_sentence
 
 MAX_INSTRUCTIONS = 20_000
@@ -38,7 +38,7 @@ class Choices(BaseModel):
     model: Label | None = None
 
 
-class Permission(Named):
+class Permission(ChatRequest):
     automatic: bool = False  # replies go out with no approval
     reads_all: bool = False  # it may read every chat that is not hidden, to answer this sender
 
@@ -102,8 +102,8 @@ def list_models(connection: Database, settings: Config) -> list[str]:
 
 
 @router.post("/senders")
-def allow(permission: Permission, connection: Database, preferences: Prefs, settings: Config) -> Done:
-    jid = address_of(connection, permission.chat, preferences.region)
+def allow(permission: Permission, connection: Database, preferences: Prefs, settings: Config) -> ActionResult:
+    jid = resolve_jid(connection, permission.chat, preferences.region)
     if not is_person(jid):
         raise Refusal(_("The assistant answers people, never groups. Name one person."))
     if sum(sender.jid != jid for sender in allow_list.senders(connection)) >= MAX_SENDERS:
@@ -120,15 +120,15 @@ def allow(permission: Permission, connection: Database, preferences: Prefs, sett
         if permission.automatic
         else _("The assistant will draft answers to {chat} for your approval.")
     )
-    return Done(sentence=sentence.format(chat=title_of(connection, jid)))
+    return ActionResult(sentence=sentence.format(chat=title_of(connection, jid)))
 
 
 @router.delete("/senders/{chat:path}")
-def disallow(chat: str, connection: Database, preferences: Prefs) -> Done:
-    jid = address_of(connection, chat, preferences.region)
+def disallow(chat: str, connection: Database, preferences: Prefs) -> ActionResult:
+    jid = resolve_jid(connection, chat, preferences.region)
     if not allow_list.disallow(connection, jid):
         raise Refusal(_("That person is not on the assistant's list."), HTTPStatus.NOT_FOUND)
-    return Done(sentence=_("The assistant no longer answers {chat}.").format(chat=title_of(connection, jid)))
+    return ActionResult(sentence=_("The assistant no longer answers {chat}.").format(chat=title_of(connection, jid)))
 
 
 async def _require_assistant(settings: Config, authorization: Annotated[str, Header()] = "") -> None:

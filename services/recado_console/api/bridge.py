@@ -1,15 +1,11 @@
-"""The state of the link to WhatsApp, and pairing."""
-
-from datetime import datetime
+"""Routes for the bridge's status and for pairing."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from recado_console.http.dependencies import Config, Database, Guard, Prefs
+from recado_core.api.console import PairingState, StartPairing, StatusReport
 from recado_core.api.gateway import Pairing, PairRequest
-from recado_core.api.heartbeat import State
 from recado_core.errors import Refusal
-from recado_core.events import Label
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone, parse_phone, user_of
 from recado_core.status.assistant import assistant_sentence
@@ -19,46 +15,15 @@ from recado_core.status.speech import speech_status
 router = APIRouter()
 
 
-class Status(BaseModel):
-    state: State
-    sentence: str
-    since: datetime
-    backend: str
-    account: str  # its number; empty until the first pairing
-    account_name: str
-    messages: int
-    chats: int
-    first_message_at: datetime | None
-    catching_up: bool
-    history_percent: int | None
-    events_waiting: int  # heard, and not yet in the archive
-    events_set_aside: int
-    voice_notes_waiting: int
-    transcription: str
-    transcription_sentence: str
-    assistant: str  # in a sentence; empty while it is off
-    console_url: str
-
-
-class PairingWish(BaseModel):
-    phone: Label = ""  # as typed
-    accept_other_account: bool = False
-
-
-class PairingState(Pairing):
-    question: str = ""  # in the state `other_account`
-    about_code: str = ""  # how the typed number was read: without its country code, it may be another country's
-
-
 @router.get("/status")
-def read_status(connection: Database, preferences: Prefs, settings: Config) -> Status:
+def read_status(connection: Database, preferences: Prefs, settings: Config) -> StatusReport:
     health, speech = load_health(connection), speech_status(connection)
     (stored,) = connection.execute(
         """SELECT coalesce(sum(message_count), 0) AS messages, count(*) AS chats, min(first_at) AS first_message_at,
                (SELECT count(*) FROM set_aside) AS events_set_aside
            FROM chat WHERE message_count > 0"""
     )
-    return Status(
+    return StatusReport(
         state=health.state,
         sentence=health.sentence(preferences.zone, for_owner=True),
         since=health.since,
@@ -79,22 +44,22 @@ def read_status(connection: Database, preferences: Prefs, settings: Config) -> S
 
 @router.get("/pairing")
 def read_pairing(guard: Guard) -> PairingState:
-    return _explained(guard.pairing())
+    return _with_question(guard.pairing())
 
 
 @router.post("/pairing")
-def start_pairing(wish: PairingWish, guard: Guard, preferences: Prefs) -> PairingState:
-    jid = parse_phone(wish.phone, preferences.region)
-    if wish.phone and not jid:
+def start_pairing(request: StartPairing, guard: Guard, preferences: Prefs) -> PairingState:
+    jid = parse_phone(request.phone, preferences.region)
+    if request.phone and not jid:
         raise Refusal(_("That is not a whole phone number. Type it with its country code, such as +55 41 99000-0000."))
-    request = PairRequest(phone=user_of(jid) if jid else "", accept_other_account=wish.accept_other_account)
-    pairing = _explained(guard.pair(request))
+    order = PairRequest(phone=user_of(jid) if jid else "", accept_other_account=request.accept_other_account)
+    pairing = _with_question(guard.pair(order))
     if jid:
         pairing.about_code = _("The code is for {number}.").format(number=format_phone(jid))
     return pairing
 
 
-def _explained(pairing: Pairing) -> PairingState:
+def _with_question(pairing: Pairing) -> PairingState:
     question = ""
     if pairing.state == "other_account":
         new, old = (format_phone(jid) if jid else "?" for jid in (pairing.account, pairing.previous_account))

@@ -1,4 +1,4 @@
-"""How agents and the owner get in: client set-up to paste, and sign-in links."""
+"""Routes for the set-up that MCP clients need, and for sign-in links."""
 
 import json
 import shlex
@@ -7,41 +7,24 @@ import sysconfig
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.sessions import SignIns
+from recado_console.http.sessions import SessionStore
+from recado_core.api.console import ClientSetup, ConnectInfo, SignInLink
 from recado_core.config.settings import PREFIX, Settings
 from recado_core.i18n import _
 
 router = APIRouter()
 
 
-class ClientSetup(BaseModel):
-    name: str
-    how: str
-    paste: str
-
-
-class Link(BaseModel):
-    url: str
-
-
-class Connecting(BaseModel):
-    clients: list[ClientSetup]
-    console_url: str
-    sign_in_url: str
-    only_this_machine: bool
-
-
 @router.post("/sign-in-links")
-def new_sign_in_link(connection: Database, settings: Config) -> Link:
-    return Link(url=SignIns(connection, settings).new_link())
+def new_sign_in_link(connection: Database, settings: Config) -> SignInLink:
+    return SignInLink(url=SessionStore(connection, settings).new_link())
 
 
 @router.post("/connect")
-def connect(connection: Database, settings: Config) -> Connecting:
-    return Connecting(
+def connect(connection: Database, settings: Config) -> ConnectInfo:
+    return ConnectInfo(
         clients=client_setups(settings, settings.agent_token),
         console_url=settings.public_console_url,
         sign_in_url=new_sign_in_link(connection, settings).url,
@@ -77,7 +60,7 @@ def client_setups(settings: Settings, token: str) -> list[ClientSetup]:
 
 
 def _claude_desktop(settings: Settings, token: str) -> ClientSetup:
-    """It reaches a home network only through a program on its own computer."""
+    """Build Claude Desktop's set-up. It reaches a home network only through a program on its own computer."""
     how = _("Open Settings, Developer, Edit Config, add this, and restart Claude Desktop.")
     is_elsewhere = settings.in_container or not is_only_this_machine(settings)
     recado = shutil.which("recado", path=sysconfig.get_path("scripts")) or shutil.which("recado")

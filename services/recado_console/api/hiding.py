@@ -1,15 +1,14 @@
-"""Hiding chats from every agent. The agent's views do the enforcing."""
+"""Routes that hide chats from every agent. The agent's views do the enforcing."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from recado_console.http.dependencies import Database, Prefs
 from recado_core import archive
+from recado_core.api.console import ActionResult, ChatRequest, HiddenChat
 from recado_core.archive.people import find_or_add
 from recado_core.db.connection import Connection
-from recado_core.events import Label
 from recado_core.i18n import _
-from recado_core.people.lookup import NoSuchChat, find_chat
+from recado_core.people.lookup import find_chat, resolve_jid
 from recado_core.people.names import PARTY_COLUMNS, ChatRef
 
 router = APIRouter()
@@ -20,21 +19,6 @@ _SET_HIDDEN = """
         SELECT variant.chat_id FROM address JOIN address variant USING (key) WHERE address.chat_id = %(chat)s
     )
 """
-
-
-class Named(BaseModel):
-    chat: Label
-
-
-class Done(BaseModel):
-    sentence: str
-
-
-class HiddenChat(BaseModel):
-    party: ChatRef
-    title: str
-    messages: int
-    was_locked: bool
 
 
 @router.get("/hidden")
@@ -53,35 +37,25 @@ def hidden_chats(connection: Database) -> list[HiddenChat]:
 
 
 @router.post("/hide")
-def hide(named: Named, connection: Database, preferences: Prefs) -> Done:
-    jid = address_of(connection, named.chat, preferences.region)
+def hide(request: ChatRequest, connection: Database, preferences: Prefs) -> ActionResult:
+    jid = resolve_jid(connection, request.chat, preferences.region)
     with archive.writing(connection):
         find_or_add(connection, [jid])
         party = _set_hidden(connection, jid, True)
     sentence = _("{chat} is hidden. No agent can see, search or write to it.")
-    return Done(sentence=sentence.format(chat=party.title))
+    return ActionResult(sentence=sentence.format(chat=party.title))
 
 
 @router.post("/unhide")
-def unhide(named: Named, connection: Database, preferences: Prefs) -> Done:
-    jid = find_chat(connection, named.chat, preferences.region).jid
+def unhide(request: ChatRequest, connection: Database, preferences: Prefs) -> ActionResult:
+    jid = find_chat(connection, request.chat, preferences.region).jid
     with archive.writing(connection):
         party = _set_hidden(connection, jid, False)
-    return Done(sentence=_("{chat} is visible to agents.").format(chat=party.title))
-
-
-def address_of(connection: Connection, typed: str, region: str) -> str:
-    """Of a chat, or of a whole number that has none yet."""
-    try:
-        return find_chat(connection, typed, region).jid
-    except NoSuchChat as missing:
-        if missing.jid is None:
-            raise
-        return missing.jid
+    return ActionResult(sentence=_("{chat} is visible to agents.").format(chat=party.title))
 
 
 def _set_hidden(connection: Connection, jid: str, hidden: bool) -> ChatRef:
-    """The chat is looked up under the archive's lock, since a merge may have replaced it."""
+    """Hide or show a chat. It is looked up under the archive's lock, since a merge may have replaced it."""
     party = find_chat(connection, jid, "")
     connection.execute(_SET_HIDDEN, {"hidden": hidden, "chat": party.id})
     return party

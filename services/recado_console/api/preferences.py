@@ -1,12 +1,13 @@
-"""The everyday settings."""
+"""Routes that read and change the preferences."""
 
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from recado_console.alerts import post_alert
 from recado_console.http.dependencies import Config, Database, Prefs
+from recado_core.api.console import PreferenceState
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import PREFIX
 from recado_core.config.stored_preferences import choose_preferences, load_preferences, pinned_preferences
@@ -17,28 +18,22 @@ from recado_core.i18n import _
 router = APIRouter(prefix="/preferences")
 
 
-class Choices(BaseModel):
-    in_force: Preferences
-    stated: dict[str, Any]  # by the owner or the environment; the rest are defaults, or follow the paired number
-    pinned: set[str]
-
-
-class InvalidChoice(Refusal):
+class InvalidPreference(Refusal):
     def __init__(self, name: str, reason: str) -> None:
         super().__init__(f"{name} is not valid: {reason}. Nothing was changed.")
         self.name = name
 
 
 @router.get("")
-def read_preferences(connection: Database) -> Choices:
+def read_preferences(connection: Database) -> PreferenceState:
     stated = scalar(connection, "SELECT chosen || pinned FROM preference")
-    return Choices(in_force=load_preferences(connection), stated=stated, pinned=pinned_preferences(connection))
+    return PreferenceState(in_force=load_preferences(connection), stated=stated, pinned=pinned_preferences(connection))
 
 
 @router.patch("")
-def change_preferences(changes: dict[str, Any], connection: Database) -> Choices:
+def change_preferences(changes: dict[str, Any], connection: Database) -> PreferenceState:
     if unknown := changes.keys() - Preferences.model_fields.keys():
-        raise InvalidChoice(ascii(min(unknown)), "there is no such setting")
+        raise InvalidPreference(ascii(min(unknown)), "there is no such setting")
     if fixed := changes.keys() & pinned_preferences(connection):
         sentence = _("This setting is fixed by {variable} on the server, so change it there. Nothing was changed.")
         raise Refusal(sentence.format(variable=PREFIX + min(fixed).upper()), 409)
@@ -46,7 +41,7 @@ def change_preferences(changes: dict[str, Any], connection: Database) -> Choices
         choose_preferences(connection, changes)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InvalidChoice(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")) from None
+        raise InvalidPreference(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")) from None
     return read_preferences(connection)
 
 

@@ -1,4 +1,4 @@
-"""Waiting messages, the audit log and the do-not-contact list. The guard decides; these routes pass it on."""
+"""Routes that pass approvals, the audit log and the do-not-contact list on to the guard."""
 
 from typing import Annotated
 
@@ -61,7 +61,7 @@ def unblock(request: BlockRequest, guard: Guard) -> BlockReport:
 
 @router.post("/blocked/list")
 async def upload_list(request: Request, guard: Guard) -> BlockReport:
-    """The body is the file itself."""
+    """Block everyone in a list. The body is the file itself."""
     content = bytearray()
     async for chunk in request.stream():
         content += chunk

@@ -1,20 +1,18 @@
-"""Tokens for agents that should have less than everything."""
+"""Routes that create, list and revoke agents' tokens."""
 
 import re
-from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
-from recado_console.api.hiding import Done, address_of
 from recado_console.http.dependencies import Database, Prefs
+from recado_core.api.console import ActionResult, NewToken, TokenInfo, TokenRequest
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
-from recado_core.events import Label
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone, is_phone
+from recado_core.people.lookup import resolve_jid
 from recado_core.people.names import PARTY_COLUMNS, ChatRef
 from recado_core.people.tokens import MAIN_TOKEN, digest_of, new_secret
 
@@ -24,61 +22,42 @@ _NAME = re.compile(r"\w[\w .-]{0,39}")
 router = APIRouter(prefix="/tokens")
 
 
-class Wish(BaseModel):
-    name: Label
-    read_only: bool = False
-    chats: list[Label] | None = None  # None: all that are not hidden
-
-
-class Token(BaseModel):
-    name: str
-    rights: str  # in words
-    read_only: bool
-    chats: list[str] | None  # their titles
-    created_at: datetime
-    is_main: bool
-
-
-class NewToken(Token):
-    secret: str  # shown this once: only its digest is kept
-
-
 @router.get("")
-def list_tokens(connection: Database) -> list[Token]:
+def list_tokens(connection: Database) -> list[TokenInfo]:
     rows = connection.execute("SELECT * FROM token WHERE revoked_at IS NULL ORDER BY id").fetchall()
-    return [_described(connection, row) for row in rows]
+    return [_token_info(connection, row) for row in rows]
 
 
 @router.post("")
-def create_token(wish: Wish, connection: Database, preferences: Prefs) -> NewToken:
-    name = wish.name.strip()
+def create_token(request: TokenRequest, connection: Database, preferences: Prefs) -> NewToken:
+    name = request.name.strip()
     if not _NAME.fullmatch(name):
         raise Refusal(_("A token's name has 1 to 40 letters, digits, spaces, dots or dashes."))
-    if wish.chats is not None and not 0 < len(wish.chats) <= MAX_CHATS:
+    if request.chats is not None and not 0 < len(request.chats) <= MAX_CHATS:
         raise Refusal(_("Name from 1 to {count} chats for this token.").format(count=MAX_CHATS))
-    reads = wish.chats and sorted({address_of(connection, chat, preferences.region) for chat in wish.chats})
+    reads = request.chats and sorted({resolve_jid(connection, chat, preferences.region) for chat in request.chats})
     secret = new_secret()
     row = connection.execute(
         "INSERT INTO token (name, digest, reads, writes) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING *",
-        [name, digest_of(secret), reads, [] if wish.read_only else None],
+        [name, digest_of(secret), reads, [] if request.read_only else None],
     ).fetchone()
     if row is None:
         sentence = _("There is already a token named {name}. Choose another name, or revoke that one.")
         raise Refusal(sentence.format(name=name), HTTPStatus.CONFLICT)
-    return NewToken(**vars(_described(connection, row)), secret=secret)
+    return NewToken(**vars(_token_info(connection, row)), secret=secret)
 
 
 @router.delete("/{name:path}")
-def revoke_token(name: str, connection: Database) -> Done:
+def revoke_token(name: str, connection: Database) -> ActionResult:
     if name == MAIN_TOKEN:
         raise Refusal(_("This is the main token. To replace it, set RECADO_AGENT_TOKEN and start Recado again."))
     query = "UPDATE token SET revoked_at = now() WHERE name = %s AND revoked_at IS NULL"
     if not connection.execute(query, [name]).rowcount:
         raise Refusal(_("There is no token named {name}.").format(name=name), HTTPStatus.NOT_FOUND)
-    return Done(sentence=_("The token {name} is revoked. It stopped working at once.").format(name=name))
+    return ActionResult(sentence=_("The token {name} is revoked. It stopped working at once.").format(name=name))
 
 
-def _described(connection: Connection, row: Any) -> Token:
+def _token_info(connection: Connection, row: Any) -> TokenInfo:
     read_only = row.writes == []
     rights = {
         (False, False): _("Reads every chat that is not hidden, and can prepare messages"),
@@ -86,7 +65,7 @@ def _described(connection: Connection, row: Any) -> Token:
         (True, False): _("Reads these chats alone, and can prepare messages to them"),
         (True, True): _("Only reads these chats"),
     }
-    return Token(
+    return TokenInfo(
         name=row.name,
         rights=rights[row.reads is not None, read_only],
         read_only=read_only,

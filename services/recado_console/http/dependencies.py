@@ -1,4 +1,4 @@
-"""What routes and pages ask for by annotation. Each is a plain value, so a page can call a route's function."""
+"""FastAPI dependencies of routes and pages. Each is a plain value, so a page can call a route's function."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
@@ -33,13 +33,15 @@ Connections = Annotated[Pool, Depends(_pool)]
 Guard = Annotated[OwnerGuard, Depends(_guard)]
 
 
-async def _turn(request: Request) -> AsyncIterator[None]:
-    """Requests queue here, not in threads: those that hold a connection need a thread to finish and give it back."""
-    async with request.app.state.turns:
+async def _database_slot(request: Request) -> AsyncIterator[None]:
+    """Wait for a free connection outside the thread pool, which requests that hold one need in order to finish."""
+    async with request.app.state.database_slots:
         yield
 
 
-def _connection(pool: Connections, _turn: Annotated[None, Depends(_turn, scope="function")]) -> Iterator[Connection]:
+def _connection(
+    pool: Connections, _slot: Annotated[None, Depends(_database_slot, scope="function")]
+) -> Iterator[Connection]:
     with pool.connection() as connection:
         yield connection
 

@@ -1,4 +1,4 @@
-"""The check of the owner's token, with a limit on guesses."""
+"""Checks the owner's token, and throttles guesses."""
 
 import hmac
 import math
@@ -15,15 +15,15 @@ WINDOW_SECONDS = 600
 
 
 class TokenCheck:
-    """A wrong token counts once however often it comes, so a client with a stale one locks nobody out."""
+    """Counts wrong tokens by address. Each counts once, so a client with a stale one locks nobody out."""
 
     def __init__(self, owner_token: str) -> None:
         self._owner_token = owner_token.encode()
         self._guessed_at: dict[tuple[str, int], float] = {}
         self._lock = threading.Lock()
 
-    def admits(self, offered: str, address: str) -> bool:
-        """Past the limit it refuses the right token too, or guessing could go on."""
+    def accepts(self, offered: str, address: str) -> bool:
+        """Say whether this is the token. Past the limit the right one is refused too, or guessing could go on."""
         with self._lock:
             now = time.monotonic()
             self._guessed_at = {guess: at for guess, at in self._guessed_at.items() if at > now - WINDOW_SECONDS}

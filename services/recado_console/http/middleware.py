@@ -1,4 +1,4 @@
-"""What every request passes before its body is read, and the headers of every answer."""
+"""Checks each request's host, origin and token before its body is read, and sets the security headers."""
 
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -29,7 +29,7 @@ _HEADERS = {
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
-def address_of(request: Request) -> str:
+def client_address(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
@@ -56,7 +56,7 @@ class SecurityMiddleware:
                 with use_locale(scope["app"].state.locale):  # the last one known, since nothing is read for a stranger
                     self._check(Request(scope))
             except Refusal as refusal:
-                app = _answer(refusal, scope["path"])
+                app = _error_response(refusal, scope["path"])
             if not _is_upload(Request(scope)):
                 receive = _limited(receive)
         await app(scope, receive, send_with_headers)
@@ -70,7 +70,7 @@ class SecurityMiddleware:
             )
         if request.scope["path"].startswith("/api"):
             scheme, _space, token = request.headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not self._token.admits(token.strip(), address_of(request)):
+            if scheme.lower() != "bearer" or not self._token.accepts(token.strip(), client_address(request)):
                 raise Refusal(_("This needs the owner's token. Check RECADO_OWNER_TOKEN."), HTTPStatus.UNAUTHORIZED)
         if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
             raise Refusal(_("This address holds a NUL character. Remove it."))
@@ -103,7 +103,7 @@ def _limited(receive: Receive) -> Receive:
     return receive_within_limit
 
 
-def _answer(refusal: Refusal, path: str) -> Response:
+def _error_response(refusal: Refusal, path: str) -> Response:
     if path.startswith("/api"):
         return JSONResponse({"detail": str(refusal)}, refusal.status)
     return PlainTextResponse(str(refusal), refusal.status)

@@ -1,4 +1,4 @@
-"""What a page works with: the signed-in owner, the form that they sent, and the ways to answer."""
+"""The context of a page's request: its session, its form, and helpers that build the response."""
 
 import hmac
 import re
@@ -15,7 +15,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData, UploadFile
 
 from recado_console.http.dependencies import Config, Database, Prefs
-from recado_console.http.sessions import SignIns
+from recado_console.http.sessions import SessionStore
 from recado_console.rendering import render
 from recado_core.archive.sending_records import waiting_since
 from recado_core.config.preferences import Preferences
@@ -24,7 +24,7 @@ from recado_core.i18n import _
 from recado_core.storage.disk_space import check_room
 
 Tone = Literal["good", "warn", "bad"]
-_OUR_OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
+_LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Page:
     about: str = ""
 
 
-class Answer(Exception):
+class EarlyResponse(Exception):
     """Ends a request early with this response."""
 
     def __init__(self, response: Response) -> None:
@@ -47,11 +47,11 @@ class Answer(Exception):
 
 
 def redirect(to: str) -> Response:
-    """Never to another site, whatever a link asked for."""
-    return RedirectResponse(to if _OUR_OWN_ADDRESS.fullmatch(to) else "/", HTTPStatus.SEE_OTHER)
+    """Redirect to a path on this site, or to the home page if `to` is anything else."""
+    return RedirectResponse(to if _LOCAL_URL.fullmatch(to) else "/", HTTPStatus.SEE_OTHER)
 
 
-def address_asked(request: Request) -> str:
+def requested_url(request: Request) -> str:
     path, query = request.scope["raw_path"].decode("latin-1"), request.scope["query_string"].decode("latin-1")
     return f"{path}?{query}" if query else str(path)
 
@@ -59,13 +59,13 @@ def address_asked(request: Request) -> str:
 @dataclass(frozen=True)
 class PageContext:
     request: Request
-    sign_ins: SignIns
+    sessions: SessionStore
     session: str
     preferences: Preferences
     form: FormData
 
     def text(self, name: str) -> str:
-        """A field of the form."""
+        """Return a field of the form, trimmed."""
         value = self.form.get(name)
         return value.replace("\0", "").replace("\r\n", "\n").strip() if isinstance(value, str) else ""
 
@@ -77,27 +77,27 @@ class PageContext:
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> Response:
         is_poll = "x-recado-live" in self.request.headers  # it must not swallow a notice meant for a person
-        notice = {} if is_poll else self.sign_ins.take_notice(self.session)
+        notice = {} if is_poll else self.sessions.pop_flash(self.session)
         shell = {
             "menu": self.request.app.state.menu,
             "path": self.request.scope["path"],
-            "here": address_asked(self.request),
-            "csrf": self.sign_ins.csrf_token(self.session),
+            "here": requested_url(self.request),
+            "csrf": self.sessions.csrf_token(self.session),
             "notice": notice,
             "typed": notice.get("typed", {}),
             "zone": self.preferences.zone,
-            "is_demo": self.sign_ins.settings.backend == "demo",
-            "waiting_count": len(waiting_since(self.sign_ins.connection)),
+            "is_demo": self.sessions.settings.backend == "demo",
+            "waiting_count": len(waiting_since(self.sessions.connection)),
         }
         return render(template, status, **shell | context)
 
-    def done(self, sentence: str, to: str = "", tone: Tone = "good", **more: Any) -> Response:
-        """Tell a form's outcome on the next page, by default the one that it was on."""
-        self.sign_ins.leave_notice(self.session, {"sentence": sentence, "tone": tone, **more})
+    def flash(self, sentence: str, to: str = "", tone: Tone = "good", **more: Any) -> Response:
+        """Redirect, by default to the form's page, and show this sentence there once."""
+        self.sessions.set_flash(self.session, {"sentence": sentence, "tone": tone, **more})
         return redirect(to or self.text("back"))
 
-    def ask_again(self, title: str, sentence: str, button: str, **more: str) -> None:
-        """Before what cannot be undone. It returns once the same form has come back confirmed."""
+    def confirm(self, title: str, sentence: str, button: str, **more: str) -> None:
+        """Ask for confirmation on a page of its own. It returns once the same form has come back confirmed."""
         if not self.text("confirmed"):
             fields = [(name, value) for name, value in self.form.multi_items() if isinstance(value, str)]
             back = redirect(self.text("back")).headers["location"]
@@ -108,58 +108,58 @@ class PageContext:
                 "fields": [*fields, *more.items()],
                 "back": back,
             }
-            raise Answer(self.render("confirm.html", **context))
+            raise EarlyResponse(self.render("confirm.html", **context))
 
     def refuse(self, refusal: Refusal) -> Response:
         if self.request.method != "POST":
             return self.render("refused.html", refusal.status, sentence=str(refusal))
-        return self.done(
+        return self.flash(
             str(refusal), tone="bad", typed={name: self.text(name) for name in self.form if "\0" not in name}
         )
 
 
-def _sign_ins(connection: Database, settings: Config) -> SignIns:
-    return SignIns(connection, settings)
+def _session_store(connection: Database, settings: Config) -> SessionStore:
+    return SessionStore(connection, settings)
 
 
-SignInStore = Annotated[SignIns, Depends(_sign_ins)]
+Sessions = Annotated[SessionStore, Depends(_session_store)]
 
 
-def require_session(request: Request, sign_ins: SignInStore) -> str:
-    session = request.cookies.get(sign_ins.cookie_name, "")
-    if sign_ins.is_valid("session", session):
+def require_session(request: Request, sessions: Sessions) -> str:
+    session = request.cookies.get(sessions.cookie_name, "")
+    if sessions.is_valid("session", session):
         return session
-    wanted = address_asked(request) if request.method == "GET" else "/"
-    raise Answer(redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}"))
+    wanted = requested_url(request) if request.method == "GET" else "/"
+    raise EarlyResponse(redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}"))
 
 
-_Session = Annotated[str, Depends(require_session)]
+_SessionId = Annotated[str, Depends(require_session)]
 
 
-async def require_own_form(request: Request, sign_ins: SignInStore, session: _Session) -> AsyncIterator[FormData]:
-    """Pages declare no form fields, or FastAPI would read a stranger's upload before the session is checked."""
+async def require_csrf_token(request: Request, sessions: Sessions, session: _SessionId) -> AsyncIterator[FormData]:
+    """Read the form and check its CSRF token. A declared field would be read before the session is checked."""
     if request.headers.get("content-type", "").startswith("multipart/"):  # an upload waits in a temporary file
-        check_room(Path(gettempdir()), int(request.headers.get("content-length", 0)), sign_ins.settings.min_free_mb)
+        check_room(Path(gettempdir()), int(request.headers.get("content-length", 0)), sessions.settings.min_free_mb)
     async with request.form(max_files=1) as form:
         offered = str(form.get("csrf", "")).encode(errors="replace")
-        if request.method == "POST" and not hmac.compare_digest(offered, sign_ins.csrf_token(session).encode()):
+        if request.method == "POST" and not hmac.compare_digest(offered, sessions.csrf_token(session).encode()):
             sentence = _("This form is out of date, so nothing was done. Load the page again and repeat it.")
             raise Refusal(sentence, HTTPStatus.FORBIDDEN)
         yield form
 
 
-def _visit(
+def _page_context(
     request: Request,
-    sign_ins: SignInStore,
-    session: _Session,
+    sessions: Sessions,
+    session: _SessionId,
     preferences: Prefs,
-    form: Annotated[FormData, Depends(require_own_form, scope="function")],
+    form: Annotated[FormData, Depends(require_csrf_token, scope="function")],
 ) -> Iterator[PageContext]:
-    visit = PageContext(request, sign_ins, session, preferences, form)
+    ctx = PageContext(request, sessions, session, preferences, form)
     try:
-        yield visit
+        yield ctx
     except Refusal as refusal:
-        raise Answer(visit.refuse(refusal)) from None
+        raise EarlyResponse(ctx.refuse(refusal)) from None
 
 
-View = Annotated[PageContext, Depends(_visit, scope="function")]
+Context = Annotated[PageContext, Depends(_page_context, scope="function")]

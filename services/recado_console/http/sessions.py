@@ -1,4 +1,4 @@
-"""Single-use sign-in links, and the browsers that are signed in."""
+"""Stores single-use sign-in links and browser sessions."""
 
 import hmac
 import secrets
@@ -16,13 +16,13 @@ LIFETIMES: dict[Kind, timedelta] = {"link": timedelta(hours=24), "session": time
 
 
 @dataclass(frozen=True)
-class SignIns:
+class SessionStore:
     connection: Connection
     settings: Settings
 
     @property
     def cookie_name(self) -> str:
-        """Browsers share cookies between ports, and instances must not sign each other out."""
+        """A name unique to this instance, since browsers share cookies between ports."""
         return f"{self.settings.database_name}_{self.settings.console_port}"
 
     def issue(self, kind: Kind) -> str:
@@ -41,8 +41,8 @@ class SignIns:
         query = "SELECT true FROM sign_in WHERE digest = %s AND kind = %s AND expires_at > now()"
         return bool(scalar(self.connection, query, [self._digest(secret), kind]))
 
-    def use_up(self, kind: Kind, secret: str) -> bool:
-        """Whether it was valid until now."""
+    def consume(self, kind: Kind, secret: str) -> bool:
+        """Delete a link or a session, and return whether it was valid."""
         query = "DELETE FROM sign_in WHERE digest = %s AND kind = %s RETURNING expires_at > now()"
         return bool(scalar(self.connection, query, [self._digest(secret), kind]))
 
@@ -52,11 +52,11 @@ class SignIns:
     def csrf_token(self, session: str) -> str:
         return self._digest(f"csrf {session}")
 
-    def leave_notice(self, session: str, notice: dict[str, Any]) -> None:
+    def set_flash(self, session: str, notice: dict[str, Any]) -> None:
         query = "UPDATE sign_in SET notice = %s WHERE digest = %s"
         self.connection.execute(query, [Jsonb(notice), self._digest(session)])
 
-    def take_notice(self, session: str) -> dict[str, Any]:
+    def pop_flash(self, session: str) -> dict[str, Any]:
         query = "UPDATE sign_in SET notice = NULL WHERE digest = %s AND notice IS NOT NULL RETURNING old.notice"
         return scalar(self.connection, query, [self._digest(session)]) or {}
 

@@ -3,18 +3,18 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api import assistant
-from recado_console.api.hiding import address_of
 from recado_console.forms import Field, Section
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.page_context import Page, View
+from recado_console.http.page_context import Context, Page
 from recado_core.i18n import N_, _
+from recado_core.people.lookup import resolve_jid
 
 router = APIRouter(prefix="/assistant")
 PAGE = Page(router, "/assistant", N_("Assistant"), "assistant", "agent", N_("Let a model answer chosen people"))
 
 
 @router.get("")
-def show(view: View, connection: Database, settings: Config) -> Response:
+def show(ctx: Context, connection: Database, settings: Config) -> Response:
     state = assistant.read_assistant(connection, settings)
     options = {"": _("The only one that the endpoint has")} | {m: m for m in filter(None, [state.model, *state.models])}
     fields = [
@@ -28,32 +28,32 @@ def show(view: View, connection: Database, settings: Config) -> Response:
         ),
     ]
     sections = [Section(_("How it answers"), fields)]
-    return view.render("assistant.html", title=_("Assistant"), about=state.sentence, sections=sections, state=state)
+    return ctx.render("assistant.html", title=_("Assistant"), about=state.sentence, sections=sections, state=state)
 
 
 @router.post("")
-def save(view: View, connection: Database, settings: Config) -> Response:
+def save(ctx: Context, connection: Database, settings: Config) -> Response:
     assistant.choose(
-        assistant.Choices(instructions=view.text("instructions"), model=view.text("model")), connection, settings
+        assistant.Choices(instructions=ctx.text("instructions"), model=ctx.text("model")), connection, settings
     )
-    return view.done(_("Saved."))
+    return ctx.flash(_("Saved."))
 
 
 @router.post("/senders")
-def allow(view: View, connection: Database, settings: Config) -> Response:
+def allow(ctx: Context, connection: Database, settings: Config) -> Response:
     permission = assistant.Permission(
-        chat=view.text("chat"), automatic=bool(view.text("automatic")), reads_all=bool(view.text("reads_all"))
+        chat=ctx.text("chat"), automatic=bool(ctx.text("automatic")), reads_all=bool(ctx.text("reads_all"))
     )
     if permission.reads_all:
-        person = assistant.title_of(connection, address_of(connection, permission.chat, view.preferences.region))
-        view.ask_again(
+        person = assistant.title_of(connection, resolve_jid(connection, permission.chat, ctx.preferences.region))
+        ctx.confirm(
             _("Open all your chats to {chat}?").format(chat=person),
             _("Whoever writes from that number can ask the assistant about every chat that is not hidden."),
             _("Open them"),
         )
-    return view.done(assistant.allow(permission, connection, view.preferences, settings).sentence)
+    return ctx.flash(assistant.allow(permission, connection, ctx.preferences, settings).sentence)
 
 
 @router.post("/senders/remove")
-def disallow(view: View, connection: Database) -> Response:
-    return view.done(assistant.disallow(view.text("chat"), connection, view.preferences).sentence)
+def disallow(ctx: Context, connection: Database) -> Response:
+    return ctx.flash(assistant.disallow(ctx.text("chat"), connection, ctx.preferences).sentence)

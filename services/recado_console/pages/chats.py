@@ -1,4 +1,4 @@
-"""The chats, their search, and their files."""
+"""Pages that list, search and show chats, and serve their files."""
 
 from datetime import datetime
 from http import HTTPStatus
@@ -8,9 +8,9 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from recado_console.conversation import PAGE_SIZE, place_of, stretch_of
+from recado_console.conversation import PAGE_SIZE, message_page, position_of
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.page_context import Page, View, redirect
+from recado_console.http.page_context import Context, Page, redirect
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
@@ -32,62 +32,66 @@ Number = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 @router.get("/chats")
-def show_all(view: View, connection: Database, at: datetime | None = None, id: Number = 0) -> Response:
+def show_all(ctx: Context, connection: Database, at: datetime | None = None, id: Number = 0) -> Response:
     rows = list_chats(connection, "", "", (at, id) if at else None, LISTED + 1)
     last = rows[LISTED - 1] if len(rows) > LISTED else None
     older = last and {"at": last.recency.isoformat(), "id": last.id}
-    return view.render("chats.html", chats=_listed(connection, [ChatRef.of(row) for row in rows[:LISTED]]), older=older)
+    return ctx.render(
+        "chats.html", chats=_chat_rows(connection, [ChatRef.of(row) for row in rows[:LISTED]]), older=older
+    )
 
 
 @router.get("/chats/search")
-def show_found(view: View, connection: Database, q: str = "", chat: str = "", before: Number = 0) -> Response:
+def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", before: Number = 0) -> Response:
     if not q.strip():
         return redirect(f"/chats/{chat}" if chat else "/chats")
     party = find_chat(connection, chat, "") if chat else None
     is_a_name = not (party or before) and len(q) <= MAX_TYPED
-    rows = list_chats(connection, q, view.preferences.region, None, MATCHING_CHATS) if is_a_name else []
+    rows = list_chats(connection, q, ctx.preferences.region, None, MATCHING_CHATS) if is_a_name else []
     try:
         found = search(
             connection,
             q,
             MessageFilter(chat_ids=[party.id] if party else None),
             LISTED + 1,
-            place_of(connection, before),
+            position_of(connection, before),
         )
-        places, respelled, problem = found.places, found.respelled, ""
+        positions, respelled, problem = found.places, found.respelled, ""
     except Refusal as refusal:
-        places, respelled, problem = [], {}, str(refusal)
-    lines = load_lines(connection, [place.id for place in places[:LISTED]])[::-1]
-    return view.render(
+        positions, respelled, problem = [], {}, str(refusal)
+    lines = load_lines(connection, [position.id for position in positions[:LISTED]])[::-1]
+    return ctx.render(
         "found.html",
         q=q,
         party=party,
-        chats=_listed(connection, [ChatRef.of(row) for row in rows]),
+        chats=_chat_rows(connection, [ChatRef.of(row) for row in rows]),
         lines=lines,
         on_disk=_on_disk(connection, lines),
         respelled=[spelling for spellings in respelled.values() for spelling in spellings],
         problem=problem,
-        older=places[LISTED - 1].id if len(places) > LISTED else None,
+        older=positions[LISTED - 1].id if len(positions) > LISTED else None,
     )
 
 
 @router.get("/chats/{jid}")
 def show_one(
-    jid: str, view: View, connection: Database, at: Number = 0, place: Literal["first", "middle", "last"] = "middle"
+    jid: str, ctx: Context, connection: Database, at: Number = 0, place: Literal["first", "middle", "last"] = "middle"
 ) -> Response:
-    party = find_chat(connection, jid, view.preferences.region)
-    stretch = stretch_of(connection, party.id, at, {"first": PAGE_SIZE - 1, "middle": PAGE_SIZE // 2, "last": 0}[place])
-    return view.render(
+    party = find_chat(connection, jid, ctx.preferences.region)
+    messages = message_page(
+        connection, party.id, at, {"first": PAGE_SIZE - 1, "middle": PAGE_SIZE // 2, "last": 0}[place]
+    )
+    return ctx.render(
         "chat.html",
         party=party,
         facts=connection.execute("SELECT hidden, message_count FROM chat WHERE id = %s", [party.id]).fetchone(),
-        stretch=stretch,
-        on_disk=_on_disk(connection, stretch.lines),
+        messages=messages,
+        on_disk=_on_disk(connection, messages.lines),
     )
 
 
 @router.get("/media/{number}")
-def send_file(number: Number, view: View, connection: Database, settings: Config) -> Response:
+def send_file(number: Number, ctx: Context, connection: Database, settings: Config) -> Response:
     media = connection.execute("SELECT * FROM media WHERE message_id = %s AND on_disk", [number]).fetchone()
     if media is None or not file_path(settings, media.sha256).exists():
         raise Refusal(_("This file is not on the server."), HTTPStatus.NOT_FOUND)
@@ -101,9 +105,9 @@ def send_file(number: Number, view: View, connection: Database, settings: Config
 
 
 @router.post("/media/{number}")
-def fetch_file(number: Number, view: View, connection: Database) -> Response:
+def fetch_file(number: Number, ctx: Context, connection: Database) -> Response:
     connection.execute("SELECT request_media(%s)", [number])
-    return redirect(f"{view.text('back')}#m{number}")
+    return redirect(f"{ctx.text('back')}#m{number}")
 
 
 def _on_disk(connection: Connection, lines: list[Line]) -> set[int]:
@@ -112,8 +116,8 @@ def _on_disk(connection: Connection, lines: list[Line]) -> set[int]:
     return set(scalar(connection, query, [numbers]) or ())
 
 
-def _listed(connection: Connection, parties: list[ChatRef]) -> list[tuple[ChatRef, bool, Line | None]]:
-    """Each with whether it is hidden, and its last message."""
+def _chat_rows(connection: Connection, parties: list[ChatRef]) -> list[tuple[ChatRef, bool, Line | None]]:
+    """Pair each chat with whether it is hidden, and with its last message."""
     rows = connection.execute(
         """SELECT id, hidden, (SELECT id FROM message WHERE chat_id = chat.id ORDER BY at DESC, id DESC LIMIT 1) AS last
            FROM chat WHERE id = ANY (%s::int[])""",

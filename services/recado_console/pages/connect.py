@@ -1,10 +1,10 @@
-"""The set-up to paste into an agent."""
+"""The page that shows the set-up to paste into an agent."""
 
 from fastapi import APIRouter, Response
 
 from recado_console.api.connecting import client_setups, is_only_this_machine
 from recado_console.http.dependencies import Config
-from recado_console.http.page_context import Page, View
+from recado_console.http.page_context import Context, Page
 from recado_core.i18n import N_
 
 router = APIRouter()
@@ -12,8 +12,8 @@ PAGE = Page(router, "/connect", N_("Connect an agent"), "agent", "agent", N_("Cl
 
 
 @router.get("/connect")
-def show(view: View, settings: Config, first_run: bool = False) -> Response:
-    return view.render(
+def show(ctx: Context, settings: Config, first_run: bool = False) -> Response:
+    return ctx.render(
         "connect.html",
         clients=client_setups(settings, settings.agent_token),
         only_this_machine=is_only_this_machine(settings),

@@ -1,4 +1,4 @@
-"""The first page, and the menu of a phone."""
+"""The home page, and the menu page for small screens."""
 
 from fastapi import APIRouter, Response
 
@@ -6,7 +6,7 @@ from recado_console.activity import disk_use, recent_activity
 from recado_console.api.bridge import read_status
 from recado_console.api.preferences import read_preferences
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.page_context import Page, View, redirect
+from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
 from recado_core.i18n import N_
 from recado_core.status.bridge import NEEDS_A_PERSON
@@ -16,16 +16,16 @@ PAGE = Page(router, "/", N_("Home"), "home", "main")
 
 
 @router.get("/")
-def show(view: View, connection: Database, settings: Config) -> Response:
-    status = read_status(connection, view.preferences, settings)
+def show(ctx: Context, connection: Database, settings: Config) -> Response:
+    status = read_status(connection, ctx.preferences, settings)
     if not (status.account or status.messages) and status.state == "unpaired":
         return redirect("/pair")
-    return view.render(
+    return ctx.render(
         "home.html",
         status=status,
         headline=headline,
         tone="good" if status.state == "connected" else "bad" if status.state in NEEDS_A_PERSON else "warn",
-        activity=recent_activity(connection, view.preferences.zone),
+        activity=recent_activity(connection, ctx.preferences.zone),
         disk=disk_use(connection, settings),
         is_set_up=settings.backend == "demo" or "timezone" in read_preferences(connection).stated,
         flower_url=f"http://127.0.0.1:{settings.flower_port}",
@@ -33,5 +33,5 @@ def show(view: View, connection: Database, settings: Config) -> Response:
 
 
 @router.get("/more")
-def more(view: View) -> Response:
-    return view.render("more.html")
+def more(ctx: Context) -> Response:
+    return ctx.render("more.html")

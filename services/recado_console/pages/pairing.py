@@ -1,4 +1,4 @@
-"""Pairing, the first time and again, and the steps that follow the first."""
+"""The pairing page, and the first run's steps that follow it."""
 
 import re
 from dataclasses import replace
@@ -6,12 +6,13 @@ from dataclasses import replace
 from fastapi import APIRouter, Request, Response
 
 from recado_console import preference_form
-from recado_console.api.bridge import PairingWish, read_pairing, read_status, start_pairing
+from recado_console.api.bridge import read_pairing, read_status, start_pairing
 from recado_console.api.preferences import read_preferences
 from recado_console.forms import Field
 from recado_console.http.dependencies import Config, Database, Guard
-from recado_console.http.page_context import Page, View, redirect
+from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
+from recado_core.api.console import StartPairing
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
@@ -21,14 +22,14 @@ PAGE = Page(router, "/pair", N_("Your phone"), "phone", "setup", N_("Pair it wit
 
 
 @router.get("")
-def show(view: View, guard: Guard, connection: Database, settings: Config, by: str = "") -> Response:
+def show(ctx: Context, guard: Guard, connection: Database, settings: Config, by: str = "") -> Response:
     try:
         pairing, problem = read_pairing(guard), ""
     except Refusal as refusal:
         pairing, problem = None, str(refusal)
-    is_phone = "Mobi" in view.request.headers.get("user-agent", "")  # which cannot scan its own screen
-    status = read_status(connection, view.preferences, settings)
-    return view.render(
+    is_phone = "Mobi" in ctx.request.headers.get("user-agent", "")  # which cannot scan its own screen
+    status = read_status(connection, ctx.preferences, settings)
+    return ctx.render(
         "pair.html",
         pairing=pairing,
         problem=problem,
@@ -40,30 +41,30 @@ def show(view: View, guard: Guard, connection: Database, settings: Config, by: s
 
 
 @router.post("")
-def start(view: View, guard: Guard) -> Response:
-    wish = PairingWish(phone=view.text("phone"), accept_other_account=bool(view.text("accept")))
-    region = view.preferences.region or _browser_region(view.request)
-    pairing = start_pairing(wish, guard, view.preferences.model_copy(update={"region": region}))
+def start(ctx: Context, guard: Guard) -> Response:
+    request = StartPairing(phone=ctx.text("phone"), accept_other_account=bool(ctx.text("accept")))
+    region = ctx.preferences.region or _browser_region(ctx.request)
+    pairing = start_pairing(request, guard, ctx.preferences.model_copy(update={"region": region}))
     if pairing.about_code:
-        return view.done(pairing.about_code, "/pair?by=code")
-    return redirect(view.text("back"))
+        return ctx.flash(pairing.about_code, "/pair?by=code")
+    return redirect(ctx.text("back"))
 
 
 @router.get("/place")
-def show_place(view: View, connection: Database) -> Response:
-    return view.render("place.html", fields=_place_fields(connection))
+def show_place(ctx: Context, connection: Database) -> Response:
+    return ctx.render("place.html", fields=_place_fields(connection))
 
 
 @router.post("/place")
-def confirm_place(view: View, connection: Database) -> Response:
+def confirm_place(ctx: Context, connection: Database) -> Response:
     fields = (field for field in _place_fields(connection) if not field.fixed_by)
-    preference_form.save({field.name: view.text(field.name) for field in fields}, connection)
+    preference_form.save({field.name: ctx.text(field.name) for field in fields}, connection)
     return redirect("/pair/history")
 
 
 @router.get("/history")
-def show_history(view: View, connection: Database, settings: Config) -> Response:
-    return view.render("history.html", status=read_status(connection, view.preferences, settings))
+def show_history(ctx: Context, connection: Database, settings: Config) -> Response:
+    return ctx.render("history.html", status=read_status(connection, ctx.preferences, settings))
 
 
 def _place_fields(connection: Connection) -> list[Field]:

@@ -1,12 +1,12 @@
-"""The only page that needs no session."""
+"""The sign-in page, the only one that needs no session."""
 
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from recado_console.http.middleware import address_of
-from recado_console.http.page_context import SignInStore, redirect
+from recado_console.http.middleware import client_address
+from recado_console.http.page_context import Sessions, redirect
 from recado_console.http.sessions import LIFETIMES
 from recado_console.rendering import render
 from recado_core.errors import Refusal
@@ -15,34 +15,34 @@ from recado_core.i18n import _
 MAX_FORM_BYTES = 16_384
 
 router = APIRouter(prefix="/sign-in", max_body_size=MAX_FORM_BYTES)
-Typed = Annotated[str, Form()]
+FormText = Annotated[str, Form()]
 
 
 @router.api_route("", methods=["GET", "HEAD"])
-def ask(request: Request, sign_ins: SignInStore, key: str = "", next: str = "/") -> Response:
-    """Link previews and QR scanners fetch this too, so only the button uses a link up."""
-    if sign_ins.is_valid("session", request.cookies.get(sign_ins.cookie_name, "")):
+def show(request: Request, sessions: Sessions, key: str = "", next: str = "/") -> Response:
+    """Show the form. SignInLink previews and QR scanners fetch this too, so only the button uses a link up."""
+    if sessions.is_valid("session", request.cookies.get(sessions.cookie_name, "")):
         return redirect(next)
-    if key and not sign_ins.is_valid("link", key):
+    if key and not sessions.is_valid("link", key):
         return _refuse(_spent_link(), next)
     return render("sign_in.html", key=key, next=next, problem="")
 
 
 @router.post("")
 def sign_in(
-    request: Request, sign_ins: SignInStore, key: Typed = "", password: Typed = "", next: Typed = "/"
+    request: Request, sessions: Sessions, key: FormText = "", password: FormText = "", next: FormText = "/"
 ) -> Response:
     try:
-        if key and not sign_ins.use_up("link", key):
+        if key and not sessions.consume("link", key):
             raise _spent_link()
-        if not key and not request.app.state.password.admits(password.strip(), address_of(request)):
+        if not key and not request.app.state.password_check.accepts(password.strip(), client_address(request)):
             raise Refusal(_("That is not the owner token."), HTTPStatus.UNAUTHORIZED)
     except Refusal as refusal:
         return _refuse(refusal, next)
     response = redirect(next)
     response.set_cookie(
-        sign_ins.cookie_name,
-        sign_ins.issue("session"),
+        sessions.cookie_name,
+        sessions.issue("session"),
         max_age=int(LIFETIMES["session"].total_seconds()),
         httponly=True,
         samesite="lax",  # a link in an alert must arrive signed in

@@ -1,11 +1,12 @@
-"""Tokens for agents that should have less than everything."""
+"""The page that creates and revokes agents' tokens."""
 
 from fastapi import APIRouter, Response
 
 from recado_console.api import tokens
 from recado_console.api.connecting import client_setups
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.page_context import Page, View
+from recado_console.http.page_context import Context, Page
+from recado_core.api.console import TokenRequest
 from recado_core.i18n import N_, _
 
 router = APIRouter(prefix="/tokens")
@@ -13,22 +14,22 @@ PAGE = Page(router, "/tokens", N_("Tokens"), "key", "agent", N_("Give an agent l
 
 
 @router.get("")
-def show(view: View, connection: Database) -> Response:
-    return view.render("tokens.html", tokens=tokens.list_tokens(connection))
+def show(ctx: Context, connection: Database) -> Response:
+    return ctx.render("tokens.html", tokens=tokens.list_tokens(connection))
 
 
 @router.post("")
-def create(view: View, connection: Database, settings: Config) -> Response:
-    chats = [line for line in view.text("chats").splitlines() if line.strip()]
-    wish = tokens.Wish(name=view.text("name"), read_only=bool(view.text("read_only")), chats=chats or None)
-    token = tokens.create_token(wish, connection, view.preferences)
-    return view.render("new_token.html", token=token, clients=client_setups(settings, token.secret))
+def create(ctx: Context, connection: Database, settings: Config) -> Response:
+    chats = [line for line in ctx.text("chats").splitlines() if line.strip()]
+    request = TokenRequest(name=ctx.text("name"), read_only=bool(ctx.text("read_only")), chats=chats or None)
+    token = tokens.create_token(request, connection, ctx.preferences)
+    return ctx.render("new_token.html", token=token, clients=client_setups(settings, token.secret))
 
 
 @router.post("/revoke")
-def revoke(view: View, connection: Database) -> Response:
-    name = view.text("name")
-    view.ask_again(
+def revoke(ctx: Context, connection: Database) -> Response:
+    name = ctx.text("name")
+    ctx.confirm(
         _("Revoke {name}?").format(name=name), _("Whatever uses this token stops working at once."), _("Revoke")
     )
-    return view.done(tokens.revoke_token(name, connection).sentence)
+    return ctx.flash(tokens.revoke_token(name, connection).sentence)

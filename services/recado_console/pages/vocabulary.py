@@ -1,4 +1,4 @@
-"""The words that transcription should get right."""
+"""The page that edits the transcription vocabulary."""
 
 from pathlib import PurePath
 
@@ -6,7 +6,8 @@ from fastapi import APIRouter, Response
 
 from recado_console.api import vocabulary
 from recado_console.http.dependencies import Database
-from recado_console.http.page_context import Page, View
+from recado_console.http.page_context import Context, Page
+from recado_core.api.console import PackRequest, WordsRequest
 from recado_core.i18n import N_
 from recado_core.vocabulary.entries import MAX_BYTES, decode
 
@@ -15,27 +16,27 @@ PAGE = Page(router, "/vocabulary", N_("Vocabulary"), "voice", "archive", N_("Spe
 
 
 @router.get("")
-def show(view: View, connection: Database) -> Response:
-    return view.render("vocabulary.html", vocabulary=vocabulary.overview(connection, view.preferences))
+def show(ctx: Context, connection: Database) -> Response:
+    return ctx.render("vocabulary.html", vocabulary=vocabulary.overview(connection, ctx.preferences))
 
 
 @router.post("")
-def save(view: View, connection: Database) -> Response:
-    return view.done(vocabulary.replace(vocabulary.Words(text=view.text("words")), connection).sentence)
+def save(ctx: Context, connection: Database) -> Response:
+    return ctx.flash(vocabulary.replace(WordsRequest(text=ctx.text("words")), connection).sentence)
 
 
 @router.post("/install")
-def install(view: View, connection: Database) -> Response:
-    return view.done(vocabulary.install(vocabulary.NewPack(name=view.text("name")), connection).sentence)
+def install(ctx: Context, connection: Database) -> Response:
+    return ctx.flash(vocabulary.install(PackRequest(name=ctx.text("name")), connection).sentence)
 
 
 @router.post("/upload")
-def upload(view: View, connection: Database) -> Response:
-    name, file = view.file("file")
-    pack = vocabulary.NewPack(name=PurePath(name).stem, text=decode(file.read(MAX_BYTES + 1)))
-    return view.done(vocabulary.install(pack, connection).sentence)
+def upload(ctx: Context, connection: Database) -> Response:
+    name, file = ctx.file("file")
+    pack = PackRequest(name=PurePath(name).stem, text=decode(file.read(MAX_BYTES + 1)))
+    return ctx.flash(vocabulary.install(pack, connection).sentence)
 
 
 @router.post("/remove")
-def remove(view: View, connection: Database) -> Response:
-    return view.done(vocabulary.remove(view.text("name"), connection).sentence)
+def remove(ctx: Context, connection: Database) -> Response:
+    return ctx.flash(vocabulary.remove(ctx.text("name"), connection).sentence)

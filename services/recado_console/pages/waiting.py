@@ -1,4 +1,4 @@
-"""Messages that wait for the owner's word."""
+"""The page where the owner approves, declines or renews messages."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from recado_console.api import sending
 from recado_console.conversation import last_lines
 from recado_console.http.dependencies import Database, Guard
-from recado_console.http.page_context import Page, View
+from recado_console.http.page_context import Context, Page
 from recado_core.api.guard import Preview, waiting_path
 from recado_core.db.connection import Connection
 from recado_core.i18n import N_
@@ -21,25 +21,25 @@ PAGE = Page(router, "/waiting", N_("Waiting"), "send", "main")
 
 
 @router.get("")
-def show_all(view: View, guard: Guard, connection: Database) -> Response:
+def show_all(ctx: Context, guard: Guard, connection: Database) -> Response:
     previews = sorted(sending.waiting(guard), key=lambda preview: not preview.can_be_approved)
     cards = [_with_context(connection, preview) for preview in previews[:SHOWN]]
-    return view.render("waiting.html", cards=cards, more=len(previews[SHOWN:]), is_single=False)
+    return ctx.render("waiting.html", cards=cards, more=len(previews[SHOWN:]), is_single=False)
 
 
 @router.get("/{code}")
-def show_one(code: str, view: View, guard: Guard, connection: Database) -> Response:
+def show_one(code: str, ctx: Context, guard: Guard, connection: Database) -> Response:
     cards = [_with_context(connection, sending.preview(code, guard))]
-    return view.render("waiting.html", cards=cards, more=0, is_single=True)
+    return ctx.render("waiting.html", cards=cards, more=0, is_single=True)
 
 
 @router.post("/{code}/{decision}")
-def decide(code: str, decision: Literal["approve", "decline", "renew"], view: View, guard: Guard) -> Response:
+def decide(code: str, decision: Literal["approve", "decline", "renew"], ctx: Context, guard: Guard) -> Response:
     preview = {"approve": sending.approve, "decline": sending.decline, "renew": sending.renew}[decision](code, guard)
     is_settled = preview.state in ("sent", "declined")
     is_good = is_settled or (decision == "renew" and preview.can_be_approved)
     to = "/waiting" if is_settled else waiting_path(preview.code)
-    return view.done(preview.sentence, to, "good" if is_good else "warn")
+    return ctx.flash(preview.sentence, to, "good" if is_good else "warn")
 
 
 def _with_context(connection: Connection, preview: Preview) -> tuple[Preview, list[Line]]:

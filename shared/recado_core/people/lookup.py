@@ -59,6 +59,16 @@ def find_person(connection: Connection, typed: str, region: str) -> ChatRef:
     return _find(connection, "person", typed, region)
 
 
+def resolve_jid(connection: Connection, typed: str, region: str) -> str:
+    """Return the address of the chat that was typed, or of a whole number that has no chat yet."""
+    try:
+        return find_chat(connection, typed, region).jid
+    except NoSuchChat as missing:
+        if missing.jid is None:
+            raise
+        return missing.jid
+
+
 def list_chats(
     connection: Connection, query: str, region: str, before: tuple[datetime, int] | None, limit: int
 ) -> list[Any]:
