@@ -32,6 +32,7 @@ Kind = Literal[
     "location",
     "contact",
     "poll",
+    "event",
     "business",
     "call",
     "notice",
@@ -92,6 +93,7 @@ class Edit(Authored):
     type: Literal["edit"] = "edit"
     target: MessageId
     text: Text | None = None  # None: it could not be decrypted
+    detail: dict[Label, Label | int] | None = None  # None leaves it as it is
     mentions: list[Jid] | None = None
 
 

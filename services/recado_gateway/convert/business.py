@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from recado_core.events import LAST_TIME, Attachment, MediaType
@@ -102,10 +101,10 @@ def _payment_request(request: e2e.RequestPaymentMessage) -> Content:
 
 
 def _event(event: e2e.EventMessage) -> Content:
-    has_start = 0 < event.startTime <= LAST_TIME
-    start = f"{datetime.fromtimestamp(event.startTime, UTC):%Y-%m-%d %H:%M} UTC" if has_start else ""
     place = event.location
-    return _form("event", event.name, start, place.name, place.address, event.description, event.joinLink)
+    words = lines(event.name, place.name, place.address, event.description, event.joinLink)
+    times = {"start": event.startTime, "end": event.endTime, "cancelled": int(event.isCanceled)}
+    return Content("event", words, {name: value for name, value in times.items() if 0 < value <= LAST_TIME})
 
 
 READERS: dict[str, Callable[[Any], Content]] = {

@@ -35,19 +35,26 @@ _SETTLE = f"""
     settled AS (DELETE FROM amendment WHERE ctid = ANY (ARRAY(SELECT place FROM due))),
     deleted AS (
         UPDATE message SET
-            deleted_at = due.at, text = '', terms = '', detail = NULL, mentions = NULL, quote_id = NULL,
-            quote_sender_id = NULL, quote_text = NULL, change = nextval('change_number')
+            deleted_at = due.at, text = '', detail = NULL, mentions = NULL, quote_id = NULL,
+            quote_sender_id = NULL, quote_text = NULL
         FROM due WHERE message.id = due.id AND is_deletion AND deleted_at IS NULL
+        RETURNING message.id
     ),
-    detached AS (DELETE FROM attachment WHERE message_id = ANY (ARRAY(SELECT id FROM due WHERE is_deletion)))
-    UPDATE message SET
-        edited_at = due.at, edit_unreadable = due.text IS NULL, text = coalesce(due.text, message.text),
-        mentions = CASE WHEN due.text IS NULL THEN message.mentions ELSE due.mentions END
-    FROM due
-    WHERE message.id = due.id AND deleted_at IS NULL AND kind <> 'view_once'
-        AND message.id NOT IN (SELECT id FROM due WHERE is_deletion)
-        AND (edited_at IS NULL OR edited_at < due.at OR (edited_at = due.at AND message.text <> due.text))
-    RETURNING message.id
+    detached AS (DELETE FROM attachment WHERE message_id = ANY (ARRAY(SELECT id FROM due WHERE is_deletion))),
+    edited AS (
+        UPDATE message SET
+            edited_at = due.at, edit_unreadable = due.text IS NULL, text = coalesce(due.text, message.text),
+            mentions = CASE WHEN due.text IS NULL THEN message.mentions ELSE due.mentions END,
+            detail = coalesce(due.detail, message.detail)
+        FROM due
+        WHERE message.id = due.id AND deleted_at IS NULL AND kind <> 'view_once'
+            AND message.id NOT IN (SELECT id FROM due WHERE is_deletion)
+            AND (edited_at IS NULL OR edited_at < due.at OR (edited_at = due.at AND (
+                message.text <> due.text OR message.detail <> due.detail
+            )))
+        RETURNING message.id
+    )
+    TABLE deleted UNION ALL TABLE edited
 """
 
 
@@ -68,16 +75,16 @@ def store_reactions(connection: Connection, people: People, reactions: Sequence[
 
 
 def store_edits_and_deletions(connection: Connection, people: People, events: Sequence[Edit | Revoke]) -> None:
-    """They take effect in `settle`."""
+    """Queue edits and deletions, which `settle` applies once their message is there."""
     connection.execute(
         """INSERT INTO amendment
-           SELECT chat_id, target, from_me, sender_id, type = 'revoke', to_timestamp(at), text, mentions
+           SELECT chat_id, target, from_me, sender_id, type = 'revoke', to_timestamp(at), text, mentions, detail
            FROM json_to_recordset(%s) AS arrived (
                chat_id int, target text, from_me boolean, sender_id int, type text, at bigint, text text,
-               mentions text[]
+               mentions text[], detail jsonb
            )
            ON CONFLICT ON CONSTRAINT amendment_identity DO UPDATE
-           SET at = excluded.at, text = excluded.text, mentions = excluded.mentions
+           SET at = excluded.at, text = excluded.text, mentions = excluded.mentions, detail = excluded.detail
            WHERE excluded.at >= amendment.at""",
         [as_json(_latest_rows(people, events))],
     )
@@ -85,12 +92,12 @@ def store_edits_and_deletions(connection: Connection, people: People, events: Se
 
 def settle(connection: Connection, chat_ids: Collection[int]) -> None:
     """In these chats, apply every waiting edit and deletion whose message is there and whose author is entitled."""
-    edited = connection.execute(_SETTLE, [list(chat_ids)])
-    reindex(connection, [row.id for row in edited])
+    changed = connection.execute(_SETTLE, [list(chat_ids)])
+    reindex(connection, [row.id for row in changed])
 
 
 def _latest_rows(people: People, events: Iterable[Amendment]) -> Iterable[dict[str, Any]]:
-    """One of each type for an author and a target. Within a second, the later arrival wins."""
+    """Return the latest event of each type for an author and a target. In a tie, the later arrival."""
     latest = {}
     for event in sorted(events, key=lambda event: event.at):
         if not people.was_forgotten(event):

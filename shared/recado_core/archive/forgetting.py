@@ -3,17 +3,14 @@
 from datetime import datetime
 
 from recado_core.archive.dedup import placeholder_jid
+from recado_core.archive.tables import IN_GROUPS, IN_THEIR_CHAT, TABLES, statements
 from recado_core.db.connection import Connection
 
-_COVERED = "at <= (SELECT forgotten_at FROM chat WHERE id = %(chat)s)"
-# Apart, each follows an index in time order.
-IN_THEIR_CHAT = f"chat_id = %(chat)s AND {_COVERED}"
-IN_GROUPS = f"sender_id = %(chat)s AND sender_id <> chat_id AND {_COVERED}"
-_THEIRS = f"({IN_THEIR_CHAT}) OR ({IN_GROUPS})"
+__all__ = ["IN_GROUPS", "IN_THEIR_CHAT", "addresses_of", "forget", "leave_tombstone", "purge"]
 
 
 def addresses_of(connection: Connection, jid: str) -> set[str]:
-    """Their aliases, other spellings of their number, and their name in exports, unless another bears it too."""
+    """Return their aliases, other spellings of their number, and their name in exports if it is theirs alone."""
     rows = connection.execute(
         """WITH theirs AS (
                SELECT spelled FROM address, chats_spelled_like(jid) spelled
@@ -45,7 +42,7 @@ def forget(connection: Connection, chat_id: int, until: datetime | None = None) 
 
 
 def leave_tombstone(connection: Connection, chat_id: int, until: datetime | None = None) -> None:
-    """`until` is now, unless an earlier tombstone is being put back or passed on."""
+    """Bar all of theirs up to `until`, which is now unless an earlier tombstone is put back or passed on."""
     connection.execute(
         """UPDATE chat SET forgotten_at = greatest(forgotten_at, coalesce(%(until)s, greatest(now(), last_at)))
            WHERE id = %(chat)s""",
@@ -54,19 +51,12 @@ def leave_tombstone(connection: Connection, chat_id: int, until: datetime | None
 
 
 def purge(connection: Connection, chat_id: int) -> int:
-    """Only their addresses remain, which is how they are recognised when they come again."""
-    chat = {"chat": chat_id}
-    removed = connection.execute(f"DELETE FROM message WHERE {_THEIRS}", chat).rowcount
-    for statement in (
-        f"DELETE FROM reaction WHERE {_THEIRS}",
-        f"DELETE FROM amendment WHERE {_THEIRS}",
-        "DELETE FROM admin_change WHERE %(chat)s IN (chat_id, person_id)",
-        "UPDATE message SET quote_text = NULL WHERE %(chat)s IN (chat_id, quote_sender_id) AND quote_text IS NOT NULL",
-        """DELETE FROM set_aside USING address
-           WHERE chat_id = %(chat)s AND (chat_jid = jid OR position(split_part(jid, '@', 1)::bytea IN payload) > 0)""",
-        """UPDATE chat SET saved_name = NULL, business_name = NULL, chosen_name = NULL, chosen_at = NULL,
-               dismissed_at = NULL, dismissed_until = NULL, dismissed_after = NULL
-           WHERE id = %(chat)s AND message_count = 0""",
-    ):
-        connection.execute(statement, chat)
-    return removed
+    """Remove what the tombstone covers from every table, and return how many messages went.
+
+    Only their addresses remain, which is how they are recognised when they come again.
+    """
+    counts = {
+        name: [connection.execute(statement, {"chat": chat_id}).rowcount for statement in statements(rules.purge)]
+        for name, rules in TABLES.items()
+    }
+    return counts["message"][0]

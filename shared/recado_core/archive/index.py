@@ -1,4 +1,4 @@
-"""Keeping a message's search terms true to what it now says."""
+"""The one hook for a change in a message's content, which keeps whatever is derived from it up to date."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,21 @@ def terms_of(text: str, file_name: str | None = None, transcript: str | None = N
     return index_terms("\n".join(filter(None, (text, file_name, transcript))))
 
 
-def reindex(connection: Connection, message_ids: Sequence[int]) -> None:
-    """After an edit, a transcript or a correction. It also counts as a change, so cursors bring these again."""
+def reindex(connection: Connection, message_ids: Sequence[int], *, has_terms: bool = False) -> None:
+    """Bring everything derived from these messages in line with what they now say. Call it inside `writing`.
+
+    New messages, edits, transcripts, deletions and expiry all pass through here. A row that is removed whole does not:
+    what is derived from it follows by ON DELETE CASCADE.
+    `has_terms` says that the caller wrote the terms and the change number with the row, which spares a second write.
+    """
     if not message_ids:
         return
+    if not has_terms:
+        _write_terms(connection, message_ids)
+
+
+def _write_terms(connection: Connection, message_ids: Sequence[int]) -> None:
+    """Compute their search terms again, and give them new change numbers, so that cursors bring them again."""
     rows = connection.execute(
         """SELECT message.id, message.text, file_name, CASE WHEN outcome = 'transcript' THEN file.text END
            FROM message LEFT JOIN attachment ON message_id = message.id LEFT JOIN file USING (sha256)

@@ -9,14 +9,14 @@ from recado_core.archive.attachments import store_attachments
 from recado_core.archive.index import reindex, terms_of
 from recado_core.archive.people import People
 from recado_core.config.preferences import Preferences
-from recado_core.db.connection import Connection, as_json
+from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.events import Message
 
 _DAY = 86_400
 
 # The first copy of a message stands, unless it is the placeholder left by a failed decryption.
 _INSERT = """
-    INSERT INTO message AS stored (
+    WITH added AS (INSERT INTO message AS stored (
         at, chat_id, sender_id, from_me, wa_id, kind, origin, text, terms, forwarded,
         detail, mentions, quote_id, quote_sender_id, quote_text, expires_at
     )
@@ -33,6 +33,8 @@ _INSERT = """
             excluded.quote_id, excluded.quote_sender_id, excluded.quote_text, excluded.expires_at, excluded.change
         )
     WHERE stored.kind = 'undecryptable' AND excluded.kind <> 'undecryptable' AND stored.deleted_at IS NULL
+    RETURNING id)
+    SELECT array_agg(id) FROM added
 """
 
 
@@ -52,12 +54,13 @@ def store_messages(
     if not wanted:
         return 0
     adopted = dedup.adopt(connection, wanted.values())
-    added = connection.execute(_INSERT, [as_json(row for _, row in wanted.values())]).rowcount
+    added = scalar(connection, _INSERT, [as_json(row for _, row in wanted.values())]) or []
+    reindex(connection, added, has_terms=True)
     with_files = [pair for pair in wanted.values() if pair[0].attachment and pair[0].kind != "view_once"]
     if with_files:
         store_attachments(connection, with_files, preferences)
     reindex(connection, adopted)
-    return max(added, len(adopted))
+    return max(len(added), len(adopted))
 
 
 def _is_past_keeping(message: Message, preferences: Preferences, now: float) -> bool:

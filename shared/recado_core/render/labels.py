@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from recado_core.events import LAST_TIME
 from recado_core.i18n import N_, _, ngettext
 from recado_core.text.escaping import clipped, escape_quoted
+from recado_core.text.formatting import local_time
 
 Detail = Mapping[str, Any]
 
@@ -24,6 +28,7 @@ _KINDS = {
     "location": N_("location"),
     "contact": N_("contact card"),
     "poll": N_("poll"),
+    "event": N_("event"),
     "business": N_("business message"),
     "call": N_("call"),
     "notice": N_("notice"),
@@ -73,7 +78,6 @@ _BUSINESS_FORMS = {
     "order": N_("order"),
     "invoice": N_("invoice"),
     "payment": N_("payment"),
-    "event": N_("event"),
     "invite": N_("group invitation"),
 }
 _NOT_AN_IDENTIFIER = re.compile(r"[^\w.-]", re.ASCII)
@@ -135,6 +139,14 @@ def _location(detail: Detail) -> str:
 def _contact(detail: Detail) -> str:
     count = _number(detail, "count")
     return _("{count} contact cards").format(count=count) if count > 1 else _("contact card")
+
+
+def event_label(detail: Detail, zone: ZoneInfo) -> str:
+    moments = (min(max(_number(detail, key), 0), LAST_TIME) for key in ("start", "end"))
+    start, end = (local_time(datetime.fromtimestamp(at, zone), zone) if at else "" for at in moments)
+    if start and end:
+        start += f" → {end.removeprefix(start[:11])}"
+    return " · ".join(filter(None, (_("event"), _("cancelled") if detail.get("cancelled") else "", start)))
 
 
 def _business(detail: Detail) -> str:

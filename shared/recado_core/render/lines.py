@@ -8,10 +8,11 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, as_array
 from recado_core.i18n import _
 from recado_core.people.names import PARTY_COLUMNS, ChatRef, someone
-from recado_core.render.labels import AWAITED, SPEECH, kind_label, label_of
+from recado_core.render.labels import AWAITED, SPEECH, event_label, kind_label, label_of
 from recado_core.text.escaping import clipped, escape_quoted, escape_text, plain_name
 from recado_core.text.formatting import local_time
 
@@ -75,8 +76,9 @@ def load_lines(connection: Connection, numbers: Collection[int], known: Collecti
     parties = {party.id: party for party in known}
     parties |= _load_parties(connection, rows, parties.keys())
     owner = _("me")
+    zone = load_preferences(connection).zone if any(row.kind == "event" for row in rows) else None
     # A chat that was merged or hidden between the two queries is missing.
-    return [_line_of(row, parties, owner) for row in rows if row.chat_id in parties]
+    return [_line_of(row, parties, owner, zone) for row in rows if row.chat_id in parties]
 
 
 def format_line(line: Line, zone: ZoneInfo, *, with_chat: bool = False, with_number: bool = True) -> str:
@@ -153,7 +155,7 @@ def _load_parties(connection: Connection, rows: list[Any], known: Collection[int
     return {row.id: ChatRef.of(row) for row in found.fetchall()}
 
 
-def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str) -> Line:
+def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInfo | None) -> Line:
     def name_of(person_id: int | None, from_me: bool = False) -> str:
         return owner if from_me else parties[person_id].label if person_id and person_id in parties else someone()
 
@@ -166,6 +168,8 @@ def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str) -> Line:
         quote = Quotation(row.quote_number, name_of(row.quote_sender_id, row.quote_from_me), label, quoted)
     if row.deleted:
         label = _("deleted message")
+    elif zone and row.kind == "event":
+        label = event_label(row.detail or {}, zone)
     else:
         label = label_of(row.kind, row.detail, row.file_name, row.seconds, row.media_status)
     sender = parties.get(row.sender_id)
