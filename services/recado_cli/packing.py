@@ -10,7 +10,7 @@ from recado_core.errors import Refusal
 from recado_core.storage.zips import Member, chunks_of, stream_zip
 
 _BRIDGE_DATABASES = ("mensagens.db", "messages.db", "wacli.db")
-_BESIDE_A_DATABASE = ("nao-contatar.txt", "vocabulario.txt", "vocabulario.d/*.txt", "*@*/*", "media/**/*")
+_COMPANION_FILES = ("nao-contatar.txt", "vocabulario.txt", "vocabulario.d/*.txt", "*@*/*", "media/**/*")
 # All that is ever read of a session store. The rest of it is secret keys.
 _SESSION_TABLES = {
     "whatsmeow_lid_map": "lid, pn",
@@ -55,7 +55,7 @@ def _of_folder(folder: Path, stack: ExitStack) -> Iterator[Member]:
 
 
 def _of_bridge(main: Path, stack: ExitStack) -> Iterator[Member]:
-    folder, database = main.parent, stack.enter_context(closing(_opened(main)))
+    folder, database = main.parent, stack.enter_context(closing(_open_read_only(main)))
     database.execute("BEGIN")  # while this reads, a running bridge cannot reuse the -wal file under us
     tables = _tables_in(database)
     if _is_session(tables):
@@ -63,7 +63,7 @@ def _of_bridge(main: Path, stack: ExitStack) -> Iterator[Member]:
             f"{main} is a WhatsApp session, which is never imported: pair afresh. Give the folder that holds it, "
             f"or {', '.join(_BRIDGE_DATABASES)}."
         )
-    files = [path for pattern in _BESIDE_A_DATABASE for path in folder.glob(pattern)]
+    files = [path for pattern in _COMPANION_FILES for path in folder.glob(pattern)]
     if "midias" in tables:
         files += [folder / str(name) for (name,) in database.execute("SELECT arquivo FROM midias WHERE arquivo > ''")]
     notes = folder / "notes.db"
@@ -82,7 +82,7 @@ def _of_bridge(main: Path, stack: ExitStack) -> Iterator[Member]:
 
 
 def _members(folder: Path, files: list[Path]) -> Iterator[Member]:
-    """A link, or a database's row, may point anywhere: only what lies within the folder is taken."""
+    """The files that lie within the folder, as zip members. A link, or a database's row, may point anywhere."""
     root = folder.resolve()
     inside = sorted({path for path in files if ".." not in path.parts[len(folder.parts) :] and path.is_file()})
     inside = [path for path in inside if path.is_relative_to(folder) and path.resolve().is_relative_to(root)]
@@ -101,7 +101,7 @@ def _names_in(databases: Iterator[Path]) -> bytes:
         for table, columns in _SESSION_TABLES.items():
             names.execute(f"CREATE TABLE {table} ({columns})")
         for path in databases:
-            with closing(_opened(path)) as store:
+            with closing(_open_read_only(path)) as store:
                 for table in _tables_in(store) & _SESSION_TABLES.keys():
                     columns = _SESSION_TABLES[table]
                     marks = ", ".join("?" for _ in columns.split())
@@ -112,7 +112,7 @@ def _names_in(databases: Iterator[Path]) -> bytes:
         return names.serialize()
 
 
-def _opened(path: Path) -> sqlite3.Connection:
+def _open_read_only(path: Path) -> sqlite3.Connection:
     address = path.absolute().as_uri()
     database = sqlite3.connect(f"{address}?mode=ro", uri=True)
     with suppress(sqlite3.OperationalError):
@@ -124,7 +124,7 @@ def _opened(path: Path) -> sqlite3.Connection:
 
 
 def _tables(path: Path) -> set[str]:
-    with closing(_opened(path)) as database:
+    with closing(_open_read_only(path)) as database:
         return _tables_in(database)
 
 

@@ -45,24 +45,26 @@ _RECORDS = {
 }
 
 
-def their_chats(connection: Connection, party: ChatRef) -> dict[str, Any]:
-    """As the parameters `ids` and `jids`."""
-    addresses = list(addresses_of(connection, party.jid))
+def their_chats(connection: Connection, chat_ref: ChatRef) -> dict[str, Any]:
+    """Their chats and addresses, as the query parameters `ids` and `jids`."""
+    addresses = list(addresses_of(connection, chat_ref.jid))
     rows = connection.execute(
         "SELECT jid, chat_id FROM address WHERE jid = ANY (%s) ORDER BY jid", [addresses]
     ).fetchall()
     return {"ids": [row.chat_id for row in rows], "jids": [row.jid for row in rows]}
 
 
-def stream_export(settings: Settings, party: ChatRef, zone: ZoneInfo) -> Generator[bytes]:
+def stream_export(settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Generator[bytes]:
     with snapshot(settings) as connection:
-        yield from stream_zip(_members(connection, settings, party, zone))
+        yield from stream_zip(_members(connection, settings, chat_ref, zone))
 
 
-def _members(connection: Connection, settings: Settings, party: ChatRef, zone: ZoneInfo) -> Iterator[Member]:
-    theirs = their_chats(connection, party)
+def _members(connection: Connection, settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Iterator[Member]:
+    theirs = their_chats(connection, chat_ref)
     records = {name: connection.execute(query, theirs).fetchall() for name, query in _RECORDS.items()}
-    yield Member("messages.txt", (f"{line}\n".encode() for line in _readable(connection, theirs, records, party, zone)))
+    yield Member(
+        "messages.txt", (f"{line}\n".encode() for line in _readable(connection, theirs, records, chat_ref, zone))
+    )
     yield Member("data.json", _as_json(connection, theirs, records, zone))
     for page in _pages(connection, theirs):
         for row in page:
@@ -88,7 +90,7 @@ def _messages(connection: Connection, theirs: dict[str, Any]) -> Iterator[tuple[
 
 
 def _file_name(row: Any) -> str | None:
-    """Ours, never the sender's."""
+    """The file's name in the zip, which is never the sender's choice."""
     if not row.on_disk:
         return None
     mime = row.mime.partition(";")[0].strip()
@@ -96,9 +98,9 @@ def _file_name(row: Any) -> str | None:
 
 
 def _readable(
-    connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], party: ChatRef, zone: ZoneInfo
+    connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], chat_ref: ChatRef, zone: ZoneInfo
 ) -> Iterator[str]:
-    yield f"{party.title} · {zone.key}"
+    yield f"{chat_ref.title} · {zone.key}"
     yield _("All that Recado holds on them. data.json has the same, with more detail, and media/ has the files.")
     yield _("Addresses: {addresses}").format(addresses=", ".join(theirs["jids"]))
     for entry in records["do_not_contact"]:
@@ -106,7 +108,7 @@ def _readable(
         yield f"{sentence} {escape_text(entry.reason)}".rstrip()
     yield "\n" + _("Messages")
     for line, row in _messages(connection, theirs):
-        text, name = format_line(line, zone, with_chat=line.chat.is_group and not party.is_group), _file_name(row)
+        text, name = format_line(line, zone, with_chat=line.chat.is_group and not chat_ref.is_group), _file_name(row)
         yield f"{text} [{name}]" if name else text
     if records["audit"]:
         yield "\n" + _("Audit log")

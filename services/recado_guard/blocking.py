@@ -6,7 +6,7 @@ from http import HTTPStatus
 from recado_core.api.guard import Blocked, BlockReport, BlockRequest
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
-from recado_core.people.do_not_contact import Entry, add_entries, read_entry, read_list
+from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
 from recado_guard.context import RequestContext, Subject
@@ -33,7 +33,7 @@ def block_for_agent(visit: RequestContext, request: BlockRequest) -> BlockReport
         raise RuleViolation(
             "too_many_requests", sentence.format(count=MAX_BLOCKS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS
         )
-    _add(visit, Entry(jid, reason=request.reason))
+    _add(visit, BlockEntry(jid, reason=request.reason))
     return _now_listed(people.describe(visit, jid) if people.chats_of(visit, [jid]) else people.title_of(jid))
 
 
@@ -70,7 +70,7 @@ def block_list(visit: RequestContext, content: str) -> BlockReport:
 def unblock(visit: RequestContext, who: str) -> BlockReport:
     """It removes every entry that covers the person, so that none of their aliases stays behind."""
     is_listed = who.isdecimal() and visit.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
-    entry = Entry(who) if is_listed else _read(visit, who)
+    entry = BlockEntry(who) if is_listed else _read(visit, who)
     entries = [entry.entry, *([] if entry.is_partial else people.entries_covering(visit, [entry.entry]))]
     with visit.locked():
         removed = visit.rows("DELETE FROM do_not_contact WHERE entry = ANY (%(all)s) RETURNING entry", all=entries)
@@ -102,14 +102,14 @@ def list_blocked(visit: RequestContext) -> list[Blocked]:
     ]
 
 
-def _read(visit: RequestContext, who: str) -> Entry:
+def _read(visit: RequestContext, who: str) -> BlockEntry:
     if entry := read_entry(who, visit.preferences.region):
         return entry
     sentence = _("{typed} is not a person's phone number. Give it with its area code, as in +55 41 99000-0001.")
     raise Refusal(sentence.format(typed=escape_quoted(clipped(who, 80))))
 
 
-def _add(visit: RequestContext, entry: Entry) -> None:
+def _add(visit: RequestContext, entry: BlockEntry) -> None:
     visit.subject.jid, visit.subject.aliases = entry.entry, [entry.entry]
     with visit.locked():
         if add_entries(visit.connection, [entry], visit.subject.token_name):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
 from recado_core.vocabulary import stored
-from recado_core.vocabulary.entries import MAX_BYTES, Entry, decode, parse
+from recado_core.vocabulary.entries import MAX_BYTES, VocabularyEntry, decode, parse
 from recado_core.vocabulary.lists import HINT_CHARACTERS, Vocabulary, base_list, built_in_packs
 
-CLEAN = [Entry("Água Verde"), Entry("Batel", ("batéu", "ba tel"))]
+CLEAN = [VocabularyEntry("Água Verde"), VocabularyEntry("Batel", ("batéu", "ba tel"))]
 words = st.text("abcdeçãÉ", min_size=1, max_size=12)
 
 
@@ -30,7 +30,7 @@ def test_a_list_reads_the_same_however_it_was_typed_or_saved(text):
 
 @pytest.mark.parametrize("spelling", ["C#", "10:30", "https://example.net", "Minha Casa, Minha Vida", "R$ 1,50"])
 def test_signs_inside_a_spelling_are_kept(spelling):
-    assert parse(spelling) == [Entry(spelling)]
+    assert parse(spelling) == [VocabularyEntry(spelling)]
 
 
 @pytest.mark.parametrize(

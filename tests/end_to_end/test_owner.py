@@ -84,7 +84,7 @@ def test_a_person_is_exported_and_then_forgotten_and_a_restore_does_not_bring_th
     ) as export:
         assert any(b"antes de sair" in export.read(name) for name in export.namelist())
 
-    assert "Forget for good? Messages held on Ana Souza" in owner.submit("/keeping/forget", chat="Ana")
+    assert "Forget for good? Messages stored for Ana Souza" in owner.submit("/keeping/forget", chat="Ana")
     assert "antes de sair" in owner.read("/chats")
     assert "Done" in words_on(finished(stack, owner, "/keeping/forget", jid=f"{ANA}@s.whatsapp.net", confirmed="yes"))
 

@@ -12,7 +12,7 @@ from recado_core.errors import Refusal
 from recado_worker.importers.batch import NeedsAnswer
 from recado_worker.importers.chat_export.dates import DateEvidence, read_date
 from recado_worker.importers.chat_export.lines import ParseWarnings, read_entries
-from recado_worker.importers.chat_export.markers import Body, read_body
+from recado_worker.importers.chat_export.markers import ParsedBody, read_body
 
 
 def entries(text):
@@ -112,28 +112,28 @@ PTT, IOS_AUDIO = "PTT-20250313-WA0001.opus", "00000012-AUDIO-2025-03-13-14-30-05
 @pytest.mark.parametrize(
     ("written", "body"),
     [
-        (f"\u200e{PTT} (arquivo anexado)", Body("voice", "", PTT)),
-        (f"{PTT} (fișier atașat)", Body("voice", "", PTT)),
-        (f"\u200e<attached: {IOS_AUDIO}>", Body("voice", "", IOS_AUDIO)),
-        ("IMG-20250313-WA0002.jpg (Datei angehängt)\nDach", Body("photo", "Dach", "IMG-20250313-WA0002.jpg")),
-        ("olha \u200e<anexado: foto.jpg>", Body("photo", "olha", "foto.jpg")),
-        ("planta (1).pdf (file attached)\nplanta (1).pdf", Body("document", "", "planta (1).pdf")),
-        ("came along. (dosya ekli)", Body("document", "", "came along.")),
-        ("old.jpg <attached>", Body("photo", "", "old.jpg")),
-        ("veja planta.pdf (urgente)", Body("text", "veja planta.pdf (urgente)")),
-        ("<Mídia oculta>", Body("unknown")),
-        ("<Media omitted>\nthe roof", Body("unknown", "the roof")),
-        ("null", Body("unknown")),
-        ("\u200eáudio ocultado", Body("voice")),
-        ("the roof \u200eimage omitted", Body("photo", "the roof")),
-        ("image omitted", Body("text", "image omitted")),
-        ("às 16h \u200e<Mensagem editada>", Body("text", "às 16h", edited=True)),
-        ("\u200eThis message was deleted.", Body("deleted")),
-        ("Você apagou esta mensagem", Body("deleted_by_owner")),
-        ("\u200eMessages and calls are end-to-end encrypted.", Body("system")),
-        ("Missed voice call", Body("missed_call")),
-        ("POLL:\nWhen?\nOPTION: now", Body("poll", "When?\nOPTION: now")),
-        ("👨\u200d👩\u200d👧", Body("text", "👨\u200d👩\u200d👧")),
+        (f"\u200e{PTT} (arquivo anexado)", ParsedBody("voice", "", PTT)),
+        (f"{PTT} (fișier atașat)", ParsedBody("voice", "", PTT)),
+        (f"\u200e<attached: {IOS_AUDIO}>", ParsedBody("voice", "", IOS_AUDIO)),
+        ("IMG-20250313-WA0002.jpg (Datei angehängt)\nDach", ParsedBody("photo", "Dach", "IMG-20250313-WA0002.jpg")),
+        ("olha \u200e<anexado: foto.jpg>", ParsedBody("photo", "olha", "foto.jpg")),
+        ("planta (1).pdf (file attached)\nplanta (1).pdf", ParsedBody("document", "", "planta (1).pdf")),
+        ("came along. (dosya ekli)", ParsedBody("document", "", "came along.")),
+        ("old.jpg <attached>", ParsedBody("photo", "", "old.jpg")),
+        ("veja planta.pdf (urgente)", ParsedBody("text", "veja planta.pdf (urgente)")),
+        ("<Mídia oculta>", ParsedBody("unknown")),
+        ("<Media omitted>\nthe roof", ParsedBody("unknown", "the roof")),
+        ("null", ParsedBody("unknown")),
+        ("\u200eáudio ocultado", ParsedBody("voice")),
+        ("the roof \u200eimage omitted", ParsedBody("photo", "the roof")),
+        ("image omitted", ParsedBody("text", "image omitted")),
+        ("às 16h \u200e<Mensagem editada>", ParsedBody("text", "às 16h", edited=True)),
+        ("\u200eThis message was deleted.", ParsedBody("deleted")),
+        ("Você apagou esta mensagem", ParsedBody("deleted_by_owner")),
+        ("\u200eMessages and calls are end-to-end encrypted.", ParsedBody("system")),
+        ("Missed voice call", ParsedBody("missed_call")),
+        ("POLL:\nWhen?\nOPTION: now", ParsedBody("poll", "When?\nOPTION: now")),
+        ("👨\u200d👩\u200d👧", ParsedBody("text", "👨\u200d👩\u200d👧")),
     ],
 )
 def test_markers(written, body):

@@ -15,7 +15,7 @@ from recado_core.text.formatting import format_number
 
 commands = typer.Typer()
 
-_PATIENCE_SECONDS = 20  # before saying that no worker has taken a job
+_NO_WORKER_SECONDS = 20  # before saying that no worker has taken a job
 
 Chat = Annotated[str, typer.Argument(help="A name, a phone number or a JID.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
@@ -43,7 +43,7 @@ def import_(
     with packed(path) as source:
         options = {"chat": chat, "me": me, "dates": dates, "timezone": timezone}
         job = console.upload("/imports", source, file_name=name or path.absolute().name, **options)
-    while question := (job := _finished(console, job))["question"]:
+    while question := (job := _wait_for_job(console, job))["question"]:
         try:
             answer = _ask(question)
         except (Refusal, typer.Abort):
@@ -61,24 +61,24 @@ def export(
         typer.Option("--output", "-o", help="A file or a folder; - is standard output. Default: the current folder."),
     ] = None,
 ) -> None:
-    """Write all that is held on a person or a group to a zip: readable, as JSON, and with its files."""
+    """Write all that is stored about a person or a group to a zip: readable, as JSON, and with its files."""
     console = Console()
-    held = console.get("/held", chat=chat)
+    summary = console.get("/held", chat=chat)
     target = output or Path.cwd()
     if target.is_dir():
-        target /= held["file_name"]
-    console.download("/export", target, chat=held["jid"])
+        target /= summary["file_name"]
+    console.download("/export", target, chat=summary["jid"])
     if str(target) != "-":
-        _say([held["sentence"], _("Exported to {file}").format(file=target)])
+        _say([summary["sentence"], _("Exported to {file}").format(file=target)])
 
 
 @commands.command()
 def forget(chat: Chat, yes: Yes = False) -> None:
     """Erase a person or a group for good. No history sync, import or restore brings them back."""
     console = Console()
-    held = console.get("/held", chat=chat)
-    confirm(f"{for_terminal(held['sentence'])} {_('Erase them, with their files and names, for good?')}", yes)
-    _say([held["title"], *_finished(console, console.post("/forget", {"chat": held["jid"]}))["sentences"]])
+    summary = console.get("/held", chat=chat)
+    confirm(f"{for_terminal(summary['sentence'])} {_('Erase them, with their files and names, for good?')}", yes)
+    _say([summary["title"], *_wait_for_job(console, console.post("/forget", {"chat": summary["jid"]}))["sentences"]])
 
 
 @commands.command()
@@ -102,7 +102,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup; - reads standar
     _say(console.upload("/restore", file)["sentences"])
 
 
-def _finished(console: Console, job: dict[str, Any]) -> dict[str, Any]:
+def _wait_for_job(console: Console, job: dict[str, Any]) -> dict[str, Any]:
     from tqdm import tqdm
 
     started, is_told = time.monotonic(), False
@@ -111,7 +111,7 @@ def _finished(console: Console, job: dict[str, Any]) -> dict[str, Any]:
     with tqdm(unit=" messages", delay=1, mininterval=interval, leave=False) as bar:
         while not job["is_finished"]:
             waited = time.monotonic() - started
-            if waited > _PATIENCE_SECONDS and not (job["is_running"] or is_told):
+            if waited > _NO_WORKER_SECONDS and not (job["is_running"] or is_told):
                 bar.write(_("Waiting for a worker. The job is kept, and is done even if you stop this."), sys.stderr)
                 is_told = True
             time.sleep(min(0.02 + waited / 20, 0.25))

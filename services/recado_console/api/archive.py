@@ -16,10 +16,17 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from recado_console.backup.create import stream_backup
-from recado_console.backup.restore import Restored, restore
+from recado_console.backup.restore import RestoreReport, restore
 from recado_console.export import THEIR_MESSAGES, stream_export, their_chats
 from recado_console.http.dependencies import Config, Connections, Database, Prefs
-from recado_core.api.imports import MAX_IMPORT_BYTES, Import, ImportOptions, Report, import_is_too_large, transfer_path
+from recado_core.api.imports import (
+    MAX_IMPORT_BYTES,
+    ImportArguments,
+    ImportOptions,
+    JobReport,
+    import_is_too_large,
+    transfer_path,
+)
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
@@ -36,7 +43,7 @@ from recado_core.storage.zips import chunks_of
 router = APIRouter()
 
 
-class Progress(Report):
+class JobStatus(JobReport):
     id: int
     is_running: bool
     is_finished: bool
@@ -45,27 +52,27 @@ class Progress(Report):
     refusal: str | None
 
 
-class Upload(ImportOptions):
+class UploadOptions(ImportOptions):
     file_name: Label = ""
 
 
-class Answer(BaseModel):
+class ImportAnswer(BaseModel):
     value: Label
 
 
-class Forget(BaseModel):
+class ForgetRequest(BaseModel):
     chat: str
 
 
-class Held(BaseModel):
+class ChatDataSummary(BaseModel):
     jid: str
     title: str
     sentence: str
     file_name: str  # for its export
 
 
-class _Download(StreamingResponse):
-    """It closes its source when the client hangs up too, or the snapshot behind it would stay open."""
+class _ZipResponse(StreamingResponse):
+    """Streams a zip, and closes its source when the client hangs up too, or its snapshot would stay open."""
 
     def __init__(self, chunks: Generator[bytes], file_name: str) -> None:
         headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "Cache-Control": "no-store"}
@@ -81,85 +88,89 @@ class _Download(StreamingResponse):
 
 def import_file(
     file: IO[bytes], file_name: str, options: ImportOptions, connection: Connection, settings: Settings
-) -> Progress:
+) -> JobStatus:
     path = _receive(chunks_of(file), settings, MAX_IMPORT_BYTES)
-    return _start_import(connection, Import(**vars(options), upload=path.name, file_name=file_name))
+    return _start_import(connection, ImportArguments(**vars(options), upload=path.name, file_name=file_name))
 
 
 @router.post("/imports")
-def import_body(request: Request, upload: Annotated[Upload, Query()], pool: Connections, settings: Config) -> Progress:
+def import_body(
+    request: Request, upload: Annotated[UploadOptions, Query()], pool: Connections, settings: Config
+) -> JobStatus:
     path = _receive(_body_of(request), settings, MAX_IMPORT_BYTES)
     with pool.connection() as connection:
-        return _start_import(connection, Import(**vars(upload), upload=path.name))
+        return _start_import(connection, ImportArguments(**vars(upload), upload=path.name))
 
 
 @router.get("/jobs/{job_id}")
-def follow(job_id: int, connection: Database) -> Progress:
+def follow(job_id: int, connection: Database) -> JobStatus:
     job = queue.owner_job(connection, job_id)
-    return Progress(**vars(job), **job.progress, **job.result or {})
+    return JobStatus(**vars(job), **job.progress, **job.result or {})
 
 
 @router.post("/imports/{job_id}/answer")
-def answer(job_id: int, answer: Answer, connection: Database) -> Progress:
+def answer(job_id: int, answer: ImportAnswer, connection: Database) -> JobStatus:
     with connection.transaction():
-        order, option = _take_question(connection, job_id)
+        arguments, option = _take_question(connection, job_id)
         try:
-            return _start_import(connection, Import(**vars(order) | {option: answer.value.strip()}))
+            return _start_import(connection, ImportArguments(**vars(arguments) | {option: answer.value.strip()}))
         except ValidationError:
             raise Refusal(_("That is not one of the choices.")) from None
 
 
 @router.delete("/imports/{job_id}")
 def discard(job_id: int, connection: Database, settings: Config) -> None:
-    order, _option = _take_question(connection, job_id)
-    transfer_path(settings, order.upload).unlink(missing_ok=True)
+    arguments, _option = _take_question(connection, job_id)
+    transfer_path(settings, arguments.upload).unlink(missing_ok=True)
 
 
 @router.get("/held")
-def held(chat: str, connection: Database, preferences: Prefs) -> Held:
-    party = find_chat(connection, chat, preferences.region)
-    count = scalar(connection, f"SELECT count(*) FROM message WHERE {THEIR_MESSAGES}", their_chats(connection, party))
-    sentence = _("Messages held on {chat}, those in groups included: {count}.").format(chat=party.title, count=count)
-    return Held(jid=party.jid, title=party.title, sentence=sentence, file_name=_export_name(party))
+def held(chat: str, connection: Database, preferences: Prefs) -> ChatDataSummary:
+    found = find_chat(connection, chat, preferences.region)
+    count = scalar(connection, f"SELECT count(*) FROM message WHERE {THEIR_MESSAGES}", their_chats(connection, found))
+    sentence = _("Messages stored for {chat}, including those in groups: {count}.").format(
+        chat=found.title, count=count
+    )
+    return ChatDataSummary(jid=found.jid, title=found.title, sentence=sentence, file_name=_export_name(found))
 
 
 @router.post("/forget")
-def forget(asked: Forget, connection: Database, preferences: Prefs) -> Progress:
-    party = find_chat(connection, asked.chat, preferences.region)
-    return follow(queue.submit(connection, "forget", {"jid": party.jid}), connection)
+def forget(asked: ForgetRequest, connection: Database, preferences: Prefs) -> JobStatus:
+    found = find_chat(connection, asked.chat, preferences.region)
+    return follow(queue.submit(connection, "forget", {"jid": found.jid}), connection)
 
 
 @router.get("/export")
 def export(chat: str, pool: Connections, settings: Config, preferences: Prefs) -> StreamingResponse:
     with pool.connection() as connection:
-        party = find_chat(connection, chat, preferences.region)
-    return _Download(stream_export(settings, party, preferences.zone), _export_name(party))
+        found = find_chat(connection, chat, preferences.region)
+    return _ZipResponse(stream_export(settings, found, preferences.zone), _export_name(found))
 
 
 @router.get("/backup")
 def backup(pool: Connections, settings: Config) -> StreamingResponse:
     with pool.connection() as connection:
         today = datetime.now(load_preferences(connection).zone).date()
-    return _Download(stream_backup(settings), f"recado-backup-{today}.zip")
+    return _ZipResponse(stream_backup(settings), f"recado-backup-{today}.zip")
 
 
-def restore_file(file: IO[bytes], settings: Settings) -> Restored:
+def restore_file(file: IO[bytes], settings: Settings) -> RestoreReport:
     with _received(chunks_of(file), settings) as path:
         return restore(path, settings)
 
 
 @router.post("/restore")
-def restore_body(request: Request, settings: Config) -> Restored:
+def restore_body(request: Request, settings: Config) -> RestoreReport:
     with _received(_body_of(request), settings) as path:
         return restore(path, settings)
 
 
-def _start_import(connection: Connection, order: Import) -> Progress:
-    return follow(queue.submit(connection, "import", vars(order)), connection)
+def _start_import(connection: Connection, arguments: ImportArguments) -> JobStatus:
+    return follow(queue.submit(connection, "import", vars(arguments)), connection)
 
 
-def _take_question(connection: Connection, job_id: int) -> tuple[Import, str]:
-    """It can be answered once, so that two jobs never share an upload."""
+def _take_question(connection: Connection, job_id: int) -> tuple[ImportArguments, str]:
+    """Remove a job that asked a question, so that it is answered once. Returns its arguments and the option."""
     job = connection.execute(
         """DELETE FROM job WHERE id = %s AND result->>'question' IS NOT NULL
            RETURNING result->'asked_of' AS arguments, result->'question'->>'option' AS option""",
@@ -167,15 +178,15 @@ def _take_question(connection: Connection, job_id: int) -> tuple[Import, str]:
     ).fetchone()
     if not job:
         raise Refusal(_("This import is no longer waiting for an answer."), 409)
-    return Import.model_validate(job.arguments), job.option
+    return ImportArguments.model_validate(job.arguments), job.option
 
 
-def _export_name(party: ChatRef) -> str:
-    return f"recado-export-{user_of(party.jid)}.zip"
+def _export_name(found: ChatRef) -> str:
+    return f"recado-export-{user_of(found.jid)}.zip"
 
 
 def _body_of(request: Request) -> Iterator[bytes]:
-    """For a route that runs in a thread."""
+    """Yield the request's body to a route that runs in a thread."""
     stream = request.stream()
 
     async def next_chunk() -> bytes:

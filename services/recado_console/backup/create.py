@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from recado_console.backup.tables import contents_of
+from recado_console.backup.tables import dump_of
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, connect, scalar
 from recado_core.storage.paths import file_path, scaled_image_path
@@ -17,14 +17,14 @@ FORMAT = 1
 MANIFEST, TABLES, MEDIA = "recado-backup.json", "tables/", "media/"
 
 
-class Versions(BaseModel):
-    """Every release writes these two, so that any other can say which it is."""
+class BackupVersions(BaseModel):
+    """The manifest's fields that every release writes, so that any other can tell which made it."""
 
     format: int
     schema_version: int
 
 
-class Manifest(Versions):
+class BackupManifest(BackupVersions):
     taken_at: AwareDatetime
     columns: dict[str, list[str]]
     sequences: dict[str, Annotated[int, Field(ge=0, lt=2**62)]]
@@ -32,7 +32,7 @@ class Manifest(Versions):
 
 @contextmanager
 def snapshot(settings: Settings) -> Iterator[Connection]:
-    """The archive as of one moment. It is a connection of its own, since a slow download may keep it for long."""
+    """Yield a connection that sees one moment. It is not pooled, since a slow download may keep it for long."""
     with connect(settings.database_url) as connection:
         # A restore truncates tables, which would then look empty even to an earlier snapshot.
         connection.execute("SELECT pg_advisory_lock_shared(hashtext('restore'))")
@@ -47,23 +47,23 @@ def stream_backup(settings: Settings) -> Generator[bytes]:
 
 
 def file_member(name: str, path: Path) -> Iterator[Member]:
-    """Nothing, if its message was deleted since the snapshot was taken."""
+    """Yield a file as a zip member, or nothing if its message was deleted since the snapshot was taken."""
     with suppress(FileNotFoundError):
         yield Member(name, chunks_of(path.open("rb")), compress=False)
 
 
 def _members(connection: Connection, settings: Settings) -> Generator[Member]:
-    contents = contents_of(connection)
-    manifest = Manifest(
+    dump = dump_of(connection)
+    manifest = BackupManifest(
         format=FORMAT,
         schema_version=scalar(connection, "SELECT max(version) FROM migration"),
         taken_at=scalar(connection, "SELECT now()"),
-        columns=dict(contents.columns),
-        sequences=dict(contents.sequences),
+        columns=dict(dump.columns),
+        sequences=dict(dump.sequences),
     )
     yield Member(MANIFEST, [manifest.model_dump_json(indent=2).encode()])
-    for table in contents.columns:
-        with closing(contents.rows_of(table)) as rows:  # an unfinished COPY would keep the connection from closing
+    for table in dump.columns:
+        with closing(dump.rows_of(table)) as rows:  # an unfinished COPY would keep the connection from closing
             yield Member(TABLES + table, rows)
     with connection.cursor("files") as files:
         for file in files.execute("SELECT sha256 FROM file WHERE on_disk ORDER BY sha256"):

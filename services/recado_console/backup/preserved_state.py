@@ -53,8 +53,8 @@ class PreservedState:
             connection.execute(private).fetchall(),
         )
 
-    def put_back(self, connection: Connection) -> None:
-        """Call it as `replace_contents` leaves the transaction, with triggers off."""
+    def reapply(self, connection: Connection) -> None:
+        """Call it as `load_dump` leaves the transaction, with triggers off."""
         self._merge_tables(connection)
         connection.execute("SET LOCAL session_replication_role = origin")
         # An old backup must not bring back a waiver of approval that was withdrawn.

@@ -15,9 +15,9 @@ from psycopg import sql
 from psycopg.conninfo import make_conninfo
 from pydantic import BaseModel, ValidationError
 
-from recado_console.backup.create import FORMAT, MANIFEST, MEDIA, TABLES, Manifest, Versions
+from recado_console.backup.create import FORMAT, MANIFEST, MEDIA, TABLES, BackupManifest, BackupVersions
 from recado_console.backup.preserved_state import PreservedState
-from recado_console.backup.tables import Contents, contents_of, lock_all, replace_contents
+from recado_console.backup.tables import DatabaseDump, dump_of, load_dump, lock_all
 from recado_core import archive
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import load_preferences
@@ -35,11 +35,11 @@ _MEDIA_NAME = re.compile(rf"{MEDIA}(?P<name>(?P<hash>[0-9a-f]{{64}})(?P<scaled>\
 _ROOM_PER_ROW_BYTE = 3  # rows, their indexes, and the write-ahead log
 
 
-class Restored(BaseModel):
+class RestoreReport(BaseModel):
     sentences: list[str]
 
 
-def restore(path: Path, settings: Settings) -> Restored:
+def restore(path: Path, settings: Settings) -> RestoreReport:
     if not is_intact(path):
         raise _not_a_backup()
     media = settings.folder("media")
@@ -52,32 +52,32 @@ def restore(path: Path, settings: Settings) -> Restored:
             raise Refusal(_("A backup, an export or another restore is running. Restore when it has ended."), 409)
         unpacked = Path(stack.enter_context(TemporaryDirectory(dir=media, suffix=".restoring")))
         _unpack_media(source, unpacked, settings)
-        contents = Contents(manifest.columns, manifest.sequences, lambda table: chunks_of(source.open(TABLES + table)))
+        dump = DatabaseDump(manifest.columns, manifest.sequences, lambda table: chunks_of(source.open(TABLES + table)))
         try:
             if manifest.schema_version < max(schema.migrations()):
-                contents = stack.enter_context(_upgraded(contents, manifest.schema_version, connection, settings))
-            sentences = _load(connection, contents, manifest, unpacked, settings)
+                dump = stack.enter_context(_upgraded(dump, manifest.schema_version, connection, settings))
+            sentences = _load(connection, dump, manifest, unpacked, settings)
         except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.SyntaxError):
             raise _not_a_backup() from None
-    return Restored(sentences=sentences)
+    return RestoreReport(sentences=sentences)
 
 
 def _not_a_backup() -> Refusal:
     return Refusal(_("This file is not a Recado backup, or it is damaged or cut short. Nothing was changed."))
 
 
-def _read_manifest(source: zipfile.ZipFile) -> Manifest:
+def _read_manifest(source: zipfile.ZipFile) -> BackupManifest:
     try:
         with source.open(MANIFEST) as file:
             text = file.read(CHUNK)
-        versions, known = Versions.model_validate_json(text), schema.migrations()
+        versions, known = BackupVersions.model_validate_json(text), schema.migrations()
         if versions.format > FORMAT or versions.schema_version > max(known):
             sentence = _(
                 "This backup was made by a newer Recado (schema {theirs}; this one knows {ours}). "
                 "Upgrade Recado, then restore it. Nothing was changed."
             )
             raise Refusal(sentence.format(theirs=versions.schema_version, ours=max(known)))
-        manifest = Manifest.model_validate_json(text)
+        manifest = BackupManifest.model_validate_json(text)
         for table in manifest.columns:
             source.getinfo(TABLES + table)
     except (KeyError, ValidationError):
@@ -101,7 +101,7 @@ def _unpack_media(source: zipfile.ZipFile, folder: Path, settings: Settings) -> 
 
 
 @contextmanager
-def _upgraded(contents: Contents, version: int, connection: Connection, settings: Settings) -> Iterator[Contents]:
+def _upgraded(dump: DatabaseDump, version: int, connection: Connection, settings: Settings) -> Iterator[DatabaseDump]:
     """Load an older backup under its own schema in a scratch database, and take that through the migrations."""
     name = f"{connection.info.dbname}_restoring"
     drop = sql.SQL("DROP DATABASE IF EXISTS {}").format(sql.Identifier(name))
@@ -112,31 +112,33 @@ def _upgraded(contents: Contents, version: int, connection: Connection, settings
         with connect(make_conninfo(settings.database_url, dbname=name)) as scratch:
             schema.migrate_tables(scratch, version)
             with scratch.transaction():
-                replace_contents(scratch, contents)
+                load_dump(scratch, dump)
             schema.migrate(scratch)
-            yield contents_of(scratch)
+            yield dump_of(scratch)
     finally:
         connection.execute(drop)
 
 
-def _load(connection: Connection, contents: Contents, manifest: Manifest, media: Path, settings: Settings) -> list[str]:
+def _load(
+    connection: Connection, dump: DatabaseDump, manifest: BackupManifest, media: Path, settings: Settings
+) -> list[str]:
     with archive.writing(connection):
         if scalar(
             connection, "SELECT EXISTS (SELECT FROM job WHERE for_owner AND holder IS NOT NULL AND lease_until > now())"
         ):
-            raise Refusal(_("An import or a forgetting is running. Restore when it has ended."), 409)
+            raise Refusal(_("Recado is importing or erasing a chat. Restore when that has ended."), 409)
         lock_all(connection)
-        newer = PreservedState.read(connection)
+        preserved = PreservedState.read(connection)
         paired = scalar(connection, "SELECT account_phone FROM bridge")
         # Erasing passes over whichever of today's files the backup has too.
         connection.execute(
             "DELETE FROM job WHERE kind IN ('download', 'transcribe', 'read') OR finished_at IS NOT NULL"
         )
         connection.execute("SELECT enqueue('erase', encode(sha256, 'hex'), 6) FROM file WHERE on_disk")
-        replace_contents(connection, contents)
+        load_dump(connection, dump)
         account = scalar(connection, "SELECT account_phone FROM bridge")
         connection.execute("ANALYZE message, chat, address, attachment, file, reaction")
-        newer.put_back(connection)
+        preserved.reapply(connection)
         _record_gap(connection, manifest.taken_at)
         missing = _place_media(connection, media, settings)
         (counts,) = connection.execute(
@@ -149,7 +151,7 @@ def _load(connection: Connection, contents: Contents, manifest: Manifest, media:
             time=time, **counts._asdict()
         ),
         _("Messages that arrived after that time are not in it."),
-        _("Newer blocks, hiding, forgetting and revocations were kept. Open previews are void."),
+        _("Whoever was blocked, hidden or forgotten since stays so. Drafts that were waiting were cancelled."),
     ]
     if missing:
         sentences.append(_("Files that the backup lacks: {count}. Their messages were restored.").format(count=missing))
@@ -160,14 +162,14 @@ def _load(connection: Connection, contents: Contents, manifest: Manifest, media:
 
 
 def _record_gap(connection: Connection, since: datetime) -> None:
-    """So that reads do not pass off the time since the backup as a quiet one. It stands for the outages within it."""
+    """Record the time since the backup as one outage, so that reads do not pass it off as a quiet one."""
     if scalar(connection, "SELECT now() - %s > interval '10 minutes'", [since]):
         connection.execute("DELETE FROM outage WHERE started_at >= %s AND ended_at IS NOT NULL", [since])
         connection.execute("INSERT INTO outage VALUES (%s, now(), 'restored') ON CONFLICT DO NOTHING", [since])
 
 
 def _place_media(connection: Connection, unpacked: Path, settings: Settings) -> int:
-    """Only what the archive still wants, now that tombstones are back. Returns how many files are lacking."""
+    """Move in the files that the archive still refers to. Returns how many are missing."""
     missing = []
     for file in connection.execute("SELECT sha256 FROM file WHERE on_disk"):
         for path in (file_path(settings, file.sha256), scaled_image_path(settings, file.sha256)):

@@ -32,32 +32,32 @@ _ROWS = {"token": sql.SQL("name <> {}").format(MAIN_TOKEN)}
 
 
 @dataclass(frozen=True)
-class Contents:
-    """Tables and sequences are named `schema.name`."""
+class DatabaseDump:
+    """A database's rows and sequences. Each table and sequence is named `schema.name`."""
 
     columns: Mapping[str, list[str]]
     sequences: Mapping[str, int]
     rows_of: Callable[[str], Generator[bytes]]  # in COPY's text format
 
 
-def contents_of(connection: Connection) -> Contents:
+def dump_of(connection: Connection) -> DatabaseDump:
     columns = _columns(connection)
-    return Contents(columns, _sequences(connection), partial(_rows_of, connection, columns))
+    return DatabaseDump(columns, _sequences(connection), partial(_rows_of, connection, columns))
 
 
 @retry(retry=retry_if_exception_type(errors.LockNotAvailable), stop=stop_after_delay(_LOCK_SECONDS), reraise=True)
 def lock_all(connection: Connection) -> None:
-    """Readers take tables in any order, so it lets go and starts over before Postgres would see a deadlock."""
+    """Lock every table. Readers take them in any order, so it starts over before Postgres would see a deadlock."""
     with connection.transaction():
         connection.execute("SET LOCAL lock_timeout = '200ms'")
         connection.execute(sql.SQL("LOCK {}").format(_listed(_columns(connection))))
         connection.execute("SET LOCAL lock_timeout = 0")
 
 
-def replace_contents(connection: Connection, contents: Contents) -> None:
-    """Inside a transaction. Names must be the catalogue's own and rows travel as data, so nothing in them can run."""
+def load_dump(connection: Connection, dump: DatabaseDump) -> None:
+    """Replace the tables' rows, inside a transaction. Names must be the catalogue's, so nothing in a dump can run."""
     tables, sequences = _columns(connection), _sequences(connection)
-    if {name: set(columns) for name, columns in contents.columns.items()} != {
+    if {name: set(columns) for name, columns in dump.columns.items()} != {
         name: set(columns) for name, columns in tables.items()
     }:
         raise Refusal(_("The tables in this backup are not those of the version that it names. Nothing was changed."))
@@ -75,12 +75,12 @@ def replace_contents(connection: Connection, contents: Contents) -> None:
     for table in emptied:
         connection.execute(sql.SQL("DELETE FROM {}").format(_named(table)))
     connection.execute(sql.SQL("TRUNCATE {}").format(_listed(tables.keys() - emptied)))
-    for table, columns in contents.columns.items():
+    for table, columns in dump.columns.items():
         statement = sql.SQL("COPY {} ({}) FROM STDIN").format(_named(table), _listed(columns))
         with connection.cursor().copy(statement) as copy:
-            for chunk in contents.rows_of(table):
+            for chunk in dump.rows_of(table):
                 copy.write(chunk)
-    for name, value in contents.sequences.items():
+    for name, value in dump.sequences.items():
         if name in sequences and value > sequences[name]:  # numbers that an agent has seen are never used again
             connection.execute("SELECT setval(%s, %s)", [name, value])
 

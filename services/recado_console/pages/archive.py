@@ -41,7 +41,7 @@ def forget(ctx: Context, connection: Database) -> Response:
     held = archive.held(ctx.text("jid") or ctx.text("chat"), connection, ctx.preferences)
     effect = _("They are erased with their transcripts and files, and no import or restore brings them back.")
     ctx.confirm(_("Forget for good?"), f"{held.sentence} {effect}", _("Forget for good"), jid=held.jid)
-    return redirect(f"/keeping/{archive.forget(archive.Forget(chat=held.jid), connection, ctx.preferences).id}")
+    return redirect(f"/keeping/{archive.forget(archive.ForgetRequest(chat=held.jid), connection, ctx.preferences).id}")
 
 
 @router.get("/{job_id}")

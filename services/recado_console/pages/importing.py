@@ -20,8 +20,8 @@ def show(ctx: Context) -> Response:
 @router.post("")
 def upload(ctx: Context, connection: Database, settings: Config) -> Response:
     name, file = ctx.file("file")
-    progress = archive.import_file(file, name, ImportOptions(chat=ctx.text("chat")), connection, settings)
-    return redirect(f"/import/{progress.id}")
+    job = archive.import_file(file, name, ImportOptions(chat=ctx.text("chat")), connection, settings)
+    return redirect(f"/import/{job.id}")
 
 
 @router.get("/{job_id}")
@@ -32,7 +32,7 @@ def follow(job_id: int, ctx: Context, connection: Database) -> Response:
 @router.post("/{job_id}")
 def answer(job_id: int, ctx: Context, connection: Database) -> Response:
     value = ctx.text("other") or ctx.text("choice")
-    return redirect(f"/import/{archive.answer(job_id, archive.Answer(value=value), connection).id}")
+    return redirect(f"/import/{archive.answer(job_id, archive.ImportAnswer(value=value), connection).id}")
 
 
 @router.post("/{job_id}/discard")

@@ -1,11 +1,11 @@
-"""What every importer does alike: short batches, files brought along, and a count of it all."""
+"""What importers share: batch sizes, copying files into the archive, and the counts for the report."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from recado_core.api.imports import Question
+from recado_core.api.imports import ImportQuestion
 from recado_core.archive import files
 from recado_core.events import MediaType
 from recado_core.i18n import _
@@ -26,14 +26,14 @@ MEDIA_TYPES: Mapping[str, MediaType] = {
 
 
 class NeedsAnswer(Exception):
-    """Raised before anything is stored."""
+    """Asks the owner a question. It is raised before anything is stored."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: ImportQuestion) -> None:
         self.question = question
 
 
 @dataclass
-class Importer:
+class ImportContext:
     job: Job
     bundle: Bundle
     counts: Counter[str] = field(default_factory=Counter)
@@ -41,7 +41,7 @@ class Importer:
 
     @contextmanager
     def drafts(self, paths: Iterable[str]) -> Iterator[dict[str, files.Draft]]:
-        """Copies of these files, made before the lock is taken. Those not kept are removed."""
+        """Yield copies of these files, made before the lock is taken. Those not kept are removed."""
         with ExitStack() as stack:
             drafts = {}
             for path in set(paths):
@@ -50,8 +50,8 @@ class Importer:
                 drafts[path] = files.describe(target)
             yield drafts
 
-    def keep(self, drafts: Iterable[files.Draft]) -> None:
-        """Inside `writing`, once their messages are stored. Audio is then transcribed, whatever its age."""
+    def add_files(self, drafts: Iterable[files.Draft]) -> None:
+        """Add the files to the archive and queue their audio. Call it inside `writing`, after their messages."""
         connection = self.job.connection
         for draft in drafts:
             known = connection.execute("SELECT FROM file WHERE sha256 = %s AND on_disk", [draft.sha256]).rowcount

@@ -37,7 +37,7 @@ class Bundle:
 def open_bundle(path: Path, name: str, min_free_mb: int) -> Iterator[Bundle]:
     with path.open("rb") as file:
         is_zip = file.read(2) == b"PK"
-    name = composed(name) or "upload"
+    name = nfc(name) or "upload"
     if not is_zip:
         yield Bundle(name, {name: path.stat().st_size}, lambda _: path.open("rb"), min_free_mb)
         return
@@ -57,11 +57,11 @@ def _path_of(entry: ZipInfo) -> str:
     path = entry.filename.replace("\\", "/")
     with suppress(UnicodeError):  # Apple's zips have UTF-8 names without the flag that says so
         path = path if entry.flag_bits & _UTF8_FLAG else path.encode("cp437").decode()
-    return composed(path)
+    return nfc(path)
 
 
-def composed(name: str) -> str:
-    """A Mac writes the accents of file names apart from their letters."""
+def nfc(name: str) -> str:
+    """Normalise a file name. A Mac writes accents apart from their letters."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -70,5 +70,5 @@ def base_name(path: str) -> str:
 
 
 def folder_of(path: str) -> str:
-    """With its final slash, or empty."""
+    """The path's folder with its final slash, or an empty string."""
     return path[: path.rfind("/") + 1]

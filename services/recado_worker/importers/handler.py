@@ -1,14 +1,14 @@
-"""The import job: telling what an upload is, and leaving nothing of it behind."""
+"""The import job: detects an upload's format, runs its importer, and deletes the upload."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recado_core.api.imports import Import, Report, transfer_path
+from recado_core.api.imports import ImportArguments, JobReport, transfer_path
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_worker.importers.batch import Importer, NeedsAnswer
+from recado_worker.importers.batch import ImportContext, NeedsAnswer
 from recado_worker.importers.bundle import open_bundle
 from recado_worker.importers.chat_export.importing import import_chat
 from recado_worker.importers.chat_export.prescan import find_chat_text
@@ -18,20 +18,20 @@ from recado_worker.runtime.job import Job
 
 
 def import_upload(job: Job) -> dict[str, Any]:
-    """After any other error the job runs again, so the upload stays."""
-    order = Import.model_validate(job.arguments)
-    upload = transfer_path(job.settings, order.upload)
+    """Import an upload. It is kept after an unexpected error, since the job then runs again."""
+    arguments = ImportArguments.model_validate(job.arguments)
+    upload = transfer_path(job.settings, arguments.upload)
     if not upload.exists():
         raise Refusal(_("The upload is gone: it is kept for an hour at most. Import the file again."), 410)
     try:
         with (
-            open_bundle(upload, order.file_name, job.settings.min_free_mb) as bundle,
-            TemporaryDirectory(prefix=f"{order.upload}.", dir=upload.parent) as scratch,
+            open_bundle(upload, arguments.file_name, job.settings.min_free_mb) as bundle,
+            TemporaryDirectory(prefix=f"{arguments.upload}.", dir=upload.parent) as scratch,
         ):
-            report = _import(Importer(job, bundle), order, Path(scratch))
-    except NeedsAnswer as asking:
+            report = _import(ImportContext(job, bundle), arguments, Path(scratch))
+    except NeedsAnswer as needed:
         upload.touch()
-        return Report(question=asking.question, asked_of=order).model_dump()
+        return JobReport(question=needed.question, asked_of=arguments).model_dump()
     except Refusal:
         upload.unlink(missing_ok=True)
         raise
@@ -39,18 +39,18 @@ def import_upload(job: Job) -> dict[str, Any]:
     return report.model_dump()
 
 
-def _import(importer: Importer, order: Import, scratch: Path) -> Report:
-    preferences = load_preferences(importer.job.connection)
-    databases = find_databases(importer.bundle)
+def _import(context: ImportContext, arguments: ImportArguments, scratch: Path) -> JobReport:
+    preferences = load_preferences(context.job.connection)
+    databases = find_databases(context.bundle)
     # Anyone can send a database as an attachment, so a chat's text outranks one that lies beside it.
     depth = min((path.count("/") for path in databases), default=None)
-    if text := find_chat_text(importer.bundle, depth):
-        return import_chat(importer, text, order, preferences, scratch)
-    has_lists = import_lists(importer, preferences)  # first, so that the vocabulary corrects the transcripts
+    if text := find_chat_text(context.bundle, depth):
+        return import_chat(context, text, arguments, preferences, scratch)
+    has_lists = import_lists(context, preferences)  # first, so that the vocabulary corrects the transcripts
     if databases:
-        return import_bridge(importer, databases, scratch)
+        return import_bridge(context, databases, scratch)
     if has_lists:
-        return Report(sentences=importer.sentences(), counts=importer.counts)
+        return JobReport(sentences=context.sentences(), counts=context.counts)
     raise Refusal(
         _(
             "No line of this starts like a message in a WhatsApp chat export, such as `13/03/2025 14:30 - Ana: oi`, "

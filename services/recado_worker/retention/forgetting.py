@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from recado_core.api.imports import Report, transfer_path
+from recado_core.api.imports import JobReport, transfer_path
 from recado_core.archive import forgetting
 from recado_core.archive.people import find_or_add
 from recado_core.archive.sending_records import forget_sending
@@ -39,7 +39,7 @@ def forget(job: Job) -> dict[str, Any]:
         counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM set_aside")
         _drop_jobs(job, chat_ids)
     counts["audit_texts"] = forget_sending(connection, jid) if is_person(jid) or is_group(jid) else 0
-    return Report(sentences=_sentences(connection, jid, counts), counts=counts).model_dump()
+    return JobReport(sentences=_sentences(connection, jid, counts), counts=counts).model_dump()
 
 
 def _drop_jobs(job: Job, chat_ids: list[int]) -> None:

@@ -17,7 +17,7 @@ DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 class ImportOptions(BaseModel):
-    """Each is found out where it can be, and asked for where it cannot."""
+    """The owner's options. An empty one is inferred where possible, and asked for otherwise."""
 
     chat: Label = ""
     me: Label = ""
@@ -25,32 +25,32 @@ class ImportOptions(BaseModel):
     timezone: Label = ""
 
 
-class Import(ImportOptions):
+class ImportArguments(ImportOptions):
     """The arguments of an import job."""
 
     upload: str
     file_name: Label = ""
 
 
-class Choice(BaseModel):
+class ImportChoice(BaseModel):
     value: str
     label: str
 
 
-class Question(BaseModel):
+class ImportQuestion(BaseModel):
     option: Literal["chat", "me", "dates"]
     sentence: str
-    choices: list[Choice] = []
+    choices: list[ImportChoice] = []
     is_open: bool = False  # an answer need not be one of the choices
 
 
-class Report(BaseModel):
+class JobReport(BaseModel):
     """The result of a job."""
 
     sentences: list[str] = []
     counts: dict[str, int] = {}
-    question: Question | None = None  # nothing was imported, and the upload waits for the answer
-    asked_of: Import | None = None  # to go on with, since a finished job's arguments are wiped
+    question: ImportQuestion | None = None  # nothing was imported, and the upload waits for the answer
+    asked_of: ImportArguments | None = None  # to go on with, since a finished job's arguments are wiped
     jid: str = ""  # whom the sentences name, so that forgetting them removes this too
 
 

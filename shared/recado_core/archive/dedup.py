@@ -1,4 +1,4 @@
-"""Chat exports have no message ids, so their lines are paired with real messages by minute, side and content."""
+"""Pairing the lines of chat exports, which have no message ids, with real messages by minute, side and content."""
 
 import hashlib
 import re
@@ -13,9 +13,9 @@ from recado_core.events import Message
 from recado_core.text.folding import fold
 
 EXPORTED = "export:"  # starts the id of a message that only an export has told us of
-_STAND_IN = "@export"
+_PLACEHOLDER_SERVER = "@export"
 SKEW_SECONDS = 10  # between the phone's clock, which an export shows, and WhatsApp's
-_MOST_TRIES = 100  # for each message, so that a crowded minute takes linear time
+_MAX_CANDIDATES = 100  # for each message, so that a crowded minute takes linear time
 
 _MENTIONS_AND_SPACE = re.compile(r"@\u2068[^\u2069]{0,200}\u2069|@\d{5,}|[\s\u200e\u200f]+")
 _SHAPES = {"voice": "audio", "business": "unreadable", "undecryptable": "unreadable", "view_once": "unknown"}
@@ -58,14 +58,14 @@ class Fingerprint:
         side, exported = (chat_id, message.from_me), message.id.startswith(EXPORTED)
         return cls(message, exported, side, sender_id, message.at, shape, _words(message.text), edited, audio)
 
-    def place(self, skew: int = 0) -> Hashable:
+    def bucket(self, skew: int = 0) -> Hashable:
         return self.side, (self.at + (0 if self.exported else skew)) // 60
 
 
 def placeholder_jid(name: str, *, is_group: bool = False) -> str:
     """An address for someone whom an export knows by name alone. Forgetting leaves a tombstone on it too."""
     digest = hashlib.sha256("".join(fold(name).split()).encode()).hexdigest()[:16]
-    return f"export-{digest}@g.us" if is_group else digest + _STAND_IN
+    return f"export-{digest}@g.us" if is_group else digest + _PLACEHOLDER_SERVER
 
 
 def _shape(kind: str, deleted: bool) -> str:
@@ -80,12 +80,14 @@ def _not_other_audio(one: Fingerprint, other: Fingerprint) -> bool:
     return not (one.audio and other.audio) or one.audio == other.audio
 
 
-def _either_is_by_a_stand_in(one: Fingerprint, other: Fingerprint) -> bool:
-    return any((it.source.sender or "").endswith(_STAND_IN) for it in (one, other)) and _not_other_audio(one, other)
+def _either_is_by_a_placeholder(one: Fingerprint, other: Fingerprint) -> bool:
+    return any((it.source.sender or "").endswith(_PLACEHOLDER_SERVER) for it in (one, other)) and _not_other_audio(
+        one, other
+    )
 
 
 def _alike_but_for_words(one: Fingerprint, other: Fingerprint) -> bool:
-    """Exports leave captions out, spell polls and places their own way, and may not say what kind of media it was."""
+    """Whether they agree but for text. Exports omit captions and media kinds, and spell polls their own way."""
     shapes = {one.shape, other.shape}
     if shapes & {"text", "deleted", "notice"} or (len(shapes) > 1 and "unknown" not in shapes):
         return False
@@ -100,22 +102,22 @@ def _either_has_changed(one: Fingerprint, other: Fingerprint) -> bool:
     return bool(shapes & {"deleted", "unreadable"}) or ((one.edited or other.edited) and len(shapes) == 1)
 
 
-# From the surest to the least sure. Twins share the key and pass the test.
+# From the surest to the least sure. Duplicates share the key and pass the test.
 _RULES: Sequence[tuple[Callable[[Fingerprint], Hashable], Callable[[Fingerprint, Fingerprint], bool]]] = (
-    (lambda it: (it.place(), it.shape, it.words, it.sender_id, it.audio), _not_other_audio),
-    (lambda it: (it.place(), it.shape, it.words), _either_is_by_a_stand_in),
-    (lambda it: (it.place(), it.shape, it.words), _not_other_audio),
-    (lambda it: (it.place(-SKEW_SECONDS), it.shape, it.words), _not_other_audio),
-    (lambda it: (it.place(SKEW_SECONDS), it.shape, it.words), _not_other_audio),
-    (lambda it: it.place(), _alike_but_for_words),
-    (lambda it: (it.place(), it.sender_id), _either_has_changed),
-    (lambda it: it.place(), _either_has_changed),
+    (lambda it: (it.bucket(), it.shape, it.words, it.sender_id, it.audio), _not_other_audio),
+    (lambda it: (it.bucket(), it.shape, it.words), _either_is_by_a_placeholder),
+    (lambda it: (it.bucket(), it.shape, it.words), _not_other_audio),
+    (lambda it: (it.bucket(-SKEW_SECONDS), it.shape, it.words), _not_other_audio),
+    (lambda it: (it.bucket(SKEW_SECONDS), it.shape, it.words), _not_other_audio),
+    (lambda it: it.bucket(), _alike_but_for_words),
+    (lambda it: (it.bucket(), it.sender_id), _either_has_changed),
+    (lambda it: it.bucket(), _either_has_changed),
 )
 
 
 def pair(arriving: Sequence[Fingerprint], stored: Sequence[Fingerprint]) -> dict[Fingerprint, Fingerprint]:
-    """Each has one twin at most, so that identical lines in one minute stay separate."""
-    twins: dict[Fingerprint, Fingerprint] = {}
+    """Match arriving messages with stored ones, one to one, so that identical lines in one minute stay separate."""
+    matches: dict[Fingerprint, Fingerprint] = {}
     for key, fits in _RULES:
         if not (arriving and stored):
             break
@@ -124,20 +126,20 @@ def pair(arriving: Sequence[Fingerprint], stored: Sequence[Fingerprint]) -> dict
             waiting[key(known)].append(known)
         for new in arriving:
             candidates = waiting.get(key(new), [])
-            for back, known in enumerate(islice(reversed(candidates), _MOST_TRIES), 1):
+            for back, known in enumerate(islice(reversed(candidates), _MAX_CANDIDATES), 1):
                 if fits(new, known):
-                    twins[new] = candidates.pop(-back)
+                    matches[new] = candidates.pop(-back)
                     break
-        taken = set(twins.values())
-        arriving = [new for new in arriving if new not in twins]
+        taken = set(matches.values())
+        arriving = [new for new in arriving if new not in matches]
         stored = [known for known in stored if known not in taken]
-    return twins
+    return matches
 
 
 def stored_around(
     connection: Connection, moments: Iterable[tuple[int, int]], *, exported_only: bool = False
 ) -> list[Fingerprint]:
-    """The messages that could be twins of those at these (chat id, time) pairs, oldest first."""
+    """The messages that could be duplicates of those at these (chat id, time) pairs, oldest first."""
     minutes = {(chat, (at + skew) // 60) for chat, at in moments for skew in (-SKEW_SECONDS, SKEW_SECONDS)}
     if not exported_only:
         minutes |= {(chat, minute + step) for chat, minute in minutes for step in (-1, 1)}
@@ -176,7 +178,7 @@ def adopt(connection: Connection, arriving: Collection[tuple[Message, dict[str, 
         for message, row in real
         if (row["chat_id"], message.id) not in known and not message.id.startswith(EXPORTED)
     ]
-    twins = pair(new, stored_around(connection, ((it.side[0], it.at) for it in new), exported_only=True))
+    matches = pair(new, stored_around(connection, ((it.side[0], it.at) for it in new), exported_only=True))
     rows = (
         {
             "id": old.source.id,
@@ -185,29 +187,29 @@ def adopt(connection: Connection, arriving: Collection[tuple[Message, dict[str, 
             "refill": it.source.kind != "undecryptable" and not old.edited and old.shape != "deleted",
             "view_once": it.source.kind == "view_once",
         }
-        for it, old in twins.items()
+        for it, old in matches.items()
     )
     connection.execute(
         """WITH adopted AS (
-               UPDATE message SET wa_id = twin.wa_id, sender_id = twin.sender_id,
+               UPDATE message SET wa_id = duplicate.wa_id, sender_id = duplicate.sender_id,
                    kind = CASE WHEN refill THEN 'undecryptable' ELSE kind END
                FROM json_to_recordset(%s)
-                   AS twin (id bigint, wa_id text, sender_id int, refill boolean, view_once boolean)
-               WHERE message.id = twin.id RETURNING message.id, refill, view_once
+                   AS duplicate (id bigint, wa_id text, sender_id int, refill boolean, view_once boolean)
+               WHERE message.id = duplicate.id RETURNING message.id, refill, view_once
            )
            DELETE FROM attachment USING adopted
            WHERE message_id = adopted.id AND refill AND (sha256 IS NULL OR view_once)""",
         [as_json(rows)],
     )
-    return [old.source.id for old in twins.values()]
+    return [old.source.id for old in matches.values()]
 
 
 def _learn_authors(connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
-    """Other bridges kept some group messages without their author, which is part of a message's identity."""
+    """Fill in the author, part of a message's identity, where another bridge kept a group message without one."""
     connection.execute(
-        """UPDATE message SET sender_id = told.sender_id, change = nextval('change_number')
-           FROM json_to_recordset(%s) AS told (chat_id int, wa_id text, sender_id int), LATERAL (
-               SELECT min(id) AS id FROM message WHERE (chat_id, wa_id) = (told.chat_id, told.wa_id)
+        """UPDATE message SET sender_id = incoming.sender_id, change = nextval('change_number')
+           FROM json_to_recordset(%s) AS incoming (chat_id int, wa_id text, sender_id int), LATERAL (
+               SELECT min(id) AS id FROM message WHERE (chat_id, wa_id) = (incoming.chat_id, incoming.wa_id)
                HAVING bool_and(origin = 'import' AND sender_id IS NULL AND NOT from_me)
            ) unsigned
            WHERE message.id = unsigned.id""",
@@ -225,8 +227,8 @@ def drop_between(connection: Connection, one: int, other: int) -> None:
             [one + other - chat_id, chat_id],
         )
         real = [Fingerprint.of_row(row._replace(chat_id=chat_id)) for row in rows]
-        twins = pair(real, stored_around(connection, ((chat_id, it.at) for it in real), exported_only=True))
-        connection.execute("DELETE FROM message WHERE id = ANY (%s)", [[old.source.id for old in twins.values()]])
+        matches = pair(real, stored_around(connection, ((chat_id, it.at) for it in real), exported_only=True))
+        connection.execute("DELETE FROM message WHERE id = ANY (%s)", [[old.source.id for old in matches.values()]])
 
 
 def _with_unconfirmed(connection: Connection, chat_ids: Collection[int]) -> set[int]:

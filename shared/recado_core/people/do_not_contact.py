@@ -28,7 +28,7 @@ _REASON_HEADING = re.compile(r"\b(?:reason|motivo|raz[aã]o|raz[oó]n|obs\w*|not
 
 
 @dataclass(frozen=True)
-class Entry:
+class BlockEntry:
     entry: str  # a JID; or only digits, where the country or the area is not known
     ending: str | None = None  # whoever's number ends with these digits is covered too
     reason: str = ""
@@ -39,60 +39,60 @@ class Entry:
 
 
 @dataclass
-class Reading:
-    """Every line is in one of these, but for blank ones, comments and Excel's `sep=;`."""
+class ParsedBlockList:
+    """The result of reading a list. It covers every line but for blank ones, comments and Excel's `sep=;`."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[BlockEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # sentences on headings, and on entries that match by their ending
     unread: list[str] = field(default_factory=list)  # a sentence for each line that gave no entry
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _CsvColumns:
     delimiter: str
     numbers: list[int]
     reasons: list[int]
 
 
-def read_entry(typed: str, region: str, shortest: int = SHORTEST_ENDING) -> Entry | None:
-    """A number with no country code is read by the region, and by its ending too, since that reading is a guess."""
+def read_entry(typed: str, region: str, shortest: int = SHORTEST_ENDING) -> BlockEntry | None:
+    """Parse one number or JID. Without a country code the region is a guess, so its ending is blocked too."""
     text = "".join(c for c in unicodedata.normalize("NFKC", typed[:100]) if unicodedata.category(c) != "Cf")
     text = _SPREADSHEET_MARKS.sub("", text.strip()).strip()
     if jid := parse_jid(text.removeprefix("+")):
-        return Entry(jid) if is_person(jid) else None
+        return BlockEntry(jid) if is_person(jid) else None
     if not _NUMBER.fullmatch(text) or _DATE.fullmatch(text):
         return None
     digits = "".join(str(int(c)) for c in text if c.isdecimal())
     jid = parse_phone(text, region)
     if "+" in text:
-        return Entry(jid) if jid else None
+        return BlockEntry(jid) if jid else None
     ending = digits.lstrip("0") if len(digits) > 8 else digits  # a trunk prefix is no part of a number
     if jid and (user_of(jid) != ending or len(ending) > _LONGEST_WITHOUT_COUNTRY):
-        return Entry(jid, ending)
-    return Entry(ending, ending) if shortest <= len(ending) <= _LONGEST_NUMBER else None
+        return BlockEntry(jid, ending)
+    return BlockEntry(ending, ending) if shortest <= len(ending) <= _LONGEST_NUMBER else None
 
 
-def read_list(content: str, region: str, shortest: int = SHORTEST_ENDING) -> Reading:
-    """One person a line: a number, then maybe a separator and a reason. Or a spreadsheet's CSV."""
+def read_list(content: str, region: str, shortest: int = SHORTEST_ENDING) -> ParsedBlockList:
+    """Parse a list: a number a line, maybe with a separator and a reason, or a spreadsheet's CSV."""
     lines = content.removeprefix("\ufeff").splitlines()
     if len(lines) > MAX_LINES or len(content) > MAX_LIST_BYTES:
         raise list_is_too_long()
-    reading, columns = Reading(), None
+    parsed, columns = ParsedBlockList(), None
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith(("#", "sep=")) or not _SEPARATOR.sub("", line).strip(' "'):
             continue
         place = {"number": number, "line": line.strip()[:80]}
         entries = list(_in_columns(line, columns, region, shortest) if columns else _in_line(line, region, shortest))
-        reading.entries += entries
+        parsed.entries += entries
         if any(entry.is_partial for entry in entries):
             note = _("Line {number} has no country or area code, so it covers every number that ends so: {line}")
-            reading.notes.append(note.format(**place))
-        elif not entries and not reading.entries and (heading := _as_heading(line)):
+            parsed.notes.append(note.format(**place))
+        elif not entries and not parsed.entries and (heading := _as_heading(line)):
             columns = heading
-            reading.notes.append(_("Line {number} was taken as a heading: {line}").format(**place))
+            parsed.notes.append(_("Line {number} was taken as a heading: {line}").format(**place))
         elif not entries:
-            reading.unread.append(_("Line {number} holds no whole phone number: {line}").format(**place))
-    return reading
+            parsed.unread.append(_("Line {number} holds no whole phone number: {line}").format(**place))
+    return parsed
 
 
 def list_is_too_long() -> Refusal:
@@ -100,8 +100,8 @@ def list_is_too_long() -> Refusal:
     return Refusal(sentence.format(lines=MAX_LINES, size=MAX_LIST_BYTES // 1_000_000), 413)
 
 
-def add_entries(connection: Connection, entries: Iterable[Entry], added_by: str = "") -> list[str]:
-    """Returns those that were new. One that was there keeps its reason, and never covers less than it did."""
+def add_entries(connection: Connection, entries: Iterable[BlockEntry], added_by: str = "") -> list[str]:
+    """Add the entries, and return the new ones. A known one keeps its reason, and never covers less than it did."""
     rows = connection.execute(
         """INSERT INTO do_not_contact AS listed (entry, ending, reason, added_by)
            SELECT DISTINCT ON (match_key(entry)) entry, ending, reason, %s
@@ -119,8 +119,8 @@ def _storable(reason: str) -> str:
     return " ".join(reason[:MAX_REASON].replace("\0", "").encode(errors="replace").decode().split())
 
 
-def _in_line(line: str, region: str, shortest: int) -> Iterator[Entry]:
-    """A spreadsheet with no heading may have a name first, or a second number: a whole one in any cell counts."""
+def _in_line(line: str, region: str, shortest: int) -> Iterator[BlockEntry]:
+    """Yield the entries on a line with no heading above it. A whole number in any cell counts."""
     first, *rest = _SEPARATOR.split(line.strip(), maxsplit=1)
     leading = read_entry(first, region, shortest)
     cells = max((_cells(line, delimiter) for delimiter in "\t;,|·#"), key=len)
@@ -137,7 +137,7 @@ def _in_line(line: str, region: str, shortest: int) -> Iterator[Entry]:
             yield replace(number, reason=spaced[2])
 
 
-def _in_columns(line: str, columns: _Columns, region: str, shortest: int) -> Iterator[Entry]:
+def _in_columns(line: str, columns: _CsvColumns, region: str, shortest: int) -> Iterator[BlockEntry]:
     cells = _cells(line, columns.delimiter)
     others = [place for place in range(len(cells)) if place not in columns.numbers]
     reason = _joined(_pick(cells, columns.reasons or others))
@@ -146,7 +146,7 @@ def _in_columns(line: str, columns: _Columns, region: str, shortest: int) -> Ite
     yield from [replace(entry, reason=reason) for entry in found] or _in_line(line, region, shortest)
 
 
-def _as_heading(line: str) -> _Columns | None:
+def _as_heading(line: str) -> _CsvColumns | None:
     if re.search(r"\d{3}", line):
         return None
     delimiter = max("\t;,|·", key=line.count)
@@ -155,7 +155,7 @@ def _as_heading(line: str) -> _Columns | None:
     reasons = [place for place, cell in enumerate(cells) if _REASON_HEADING.search(cell)]
     # With one cell it may as well be a remark, such as "not a number".
     is_heading = numbers and (len(cells) > 1 or _NUMBER_HEADING.match(cells[0]))
-    return _Columns(delimiter, numbers, reasons) if is_heading else None
+    return _CsvColumns(delimiter, numbers, reasons) if is_heading else None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

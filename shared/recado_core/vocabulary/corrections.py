@@ -4,15 +4,15 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from recado_core.vocabulary.entries import Entry, key_of
+from recado_core.vocabulary.entries import VocabularyEntry, key_of
 
 # Words, with their hyphens and marks, and each other sign by itself.
 _TOKEN = re.compile(r"[\w\u0300-\u036f\u0900-\u0963]+(?:-\w+)*|\S")
 
 
 class Corrections:
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        """The most important entry comes first, and wins where two disagree."""
+    def __init__(self, entries: Sequence[VocabularyEntry]) -> None:
+        """Index the entries. The most important comes first, and wins where two disagree."""
         self._replacements: dict[tuple[str, ...], str | None] = {}
         for entry in entries:
             for wrong in entry.wrong:

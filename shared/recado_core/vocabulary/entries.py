@@ -17,12 +17,12 @@ _PACK_NAME = re.compile(r"^[ \t]*#[ \t]*(?:pack|pacote)[ \t]*:(.+)", re.IGNORECA
 _AFTER_RIGHT = re.compile(r"\t|：|(?<!\d):(?!//)|:(?![\d/])")
 _BETWEEN_WRONG = re.compile(r"[;\t，、]|(?<!\d),|,(?!\d)")
 _BULLET = re.compile(r"^[-*•]\s")
-_UNSEEN = re.compile(r"[\u200b\u200e\u200f\ufeff\x1a]")
+_INVISIBLE = re.compile(r"[\u200b\u200e\u200f\ufeff\x1a]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Entry:
+class VocabularyEntry:
     right: str
     wrong: tuple[str, ...] = ()
 
@@ -38,13 +38,13 @@ def decode(data: bytes) -> str:
         raise Refusal(_("This file is not UTF-8 text. Save it as plain text, with the encoding UTF-8.")) from None
 
 
-def parse(text: str) -> list[Entry]:
+def parse(text: str) -> list[VocabularyEntry]:
     _check_size(len(text))
     return [entry for number, line in enumerate(text.splitlines(), 1) if (entry := parse_line(line, number))]
 
 
-def parse_line(line: str, number: int = 1) -> Entry | None:
-    line = unicodedata.normalize("NFC", _UNSEEN.sub("", line))
+def parse_line(line: str, number: int = 1) -> VocabularyEntry | None:
+    line = unicodedata.normalize("NFC", _INVISIBLE.sub("", line))
     if _CONTROL.search(line):
         raise Refusal(
             _("Line {number} is not text. Save the file as plain text, with the encoding UTF-8.").format(number=number)
@@ -63,16 +63,16 @@ def parse_line(line: str, number: int = 1) -> Entry | None:
                 number=number, limit=MAX_SPELLING
             )
         )
-    return Entry(right, wrong) if right else None
+    return VocabularyEntry(right, wrong) if right else None
 
 
 def pack_name_in(text: str) -> str:
-    match = _PACK_NAME.search(_UNSEEN.sub("", "\n".join(text.splitlines())))
+    match = _PACK_NAME.search(_INVISIBLE.sub("", "\n".join(text.splitlines())))
     return match[1].strip() if match else ""
 
 
 def key_of(spelling: str) -> str:
-    """Spellings with one key are the same word."""
+    """The key that spellings of the same word share."""
     return " ".join(unicodedata.normalize("NFC", spelling).casefold().split())
 
 
@@ -85,7 +85,7 @@ def distinct(spellings: Iterable[str]) -> list[str]:
 
 
 def _tidy(spelling: str) -> str:
-    """Without the quotes and separators that a spreadsheet leaves around it. Punctuation alone is no word."""
+    """Strip the quotes and separators that a spreadsheet leaves. Punctuation alone is no word."""
     tidied = " ".join(spelling.split()).strip('"“”,; ')
     return tidied if any(map(str.isalnum, tidied)) else ""
 

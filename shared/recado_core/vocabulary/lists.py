@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recado_core.config.settings import Settings
 from recado_core.vocabulary.corrections import Corrections
-from recado_core.vocabulary.entries import Entry, distinct, parse
+from recado_core.vocabulary.entries import VocabularyEntry, distinct, parse
 
 HINT_CHARACTERS = 600
 _NAME_WORDS = 4
@@ -19,7 +19,7 @@ _NAME_WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|['’\u0300-\u036f\u0900-\u0963-])
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Each list is a file's text."""
+    """The word lists in force, each as a file's text."""
 
     own: str = ""
     packs: dict[str, str] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Vocabulary:
     locale: str = ""
 
     def hint(self, names: Iterable[str] = ()) -> str:
-        """The most important last, where the engine heeds it most. What does not fit is dropped, the base first."""
+        """The speech engine's prompt, with the most important words last. The base is the first to be dropped."""
         people = filter(None, map(_speakable, (*names, self.owner_name)))
         words, room = [], HINT_CHARACTERS + len(", ")
         for word in distinct([*people, *(entry.right for entry in _entries(self._texts))]):
@@ -61,7 +61,7 @@ def save_copy(settings: Settings, vocabulary: Vocabulary, draft: Path) -> None:
 
 
 def load_copy(settings: Settings) -> Vocabulary:
-    """As the worker last saw it, whether or not Recado is running. Empty where Recado never ran."""
+    """The vocabulary as the worker last saw it, whether or not Recado is running. Empty where Recado never ran."""
     try:
         return Vocabulary(**json.loads(_copy_path(settings).read_text()))
     except (OSError, ValueError):
@@ -73,7 +73,7 @@ def _copy_path(settings: Settings) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _entries(texts: tuple[str, ...]) -> list[Entry]:
+def _entries(texts: tuple[str, ...]) -> list[VocabularyEntry]:
     return [entry for text in texts for entry in parse(text)]
 
 
@@ -83,5 +83,5 @@ def _corrections(texts: tuple[str, ...]) -> Corrections:
 
 
 def _speakable(name: str) -> str:
-    """People choose their own names, so emoji, numbers and whole sentences are kept out of the hint."""
+    """A name's first few words, without emoji or numbers, since people choose their own names."""
     return " ".join(_NAME_WORD.findall(name)[:_NAME_WORDS])

@@ -9,7 +9,7 @@ from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.jobs import queue
-from recado_core.vocabulary.entries import Entry, distinct, key_of, pack_name_in, parse, parse_line
+from recado_core.vocabulary.entries import VocabularyEntry, distinct, key_of, pack_name_in, parse, parse_line
 from recado_core.vocabulary.lists import Vocabulary, base_list, built_in_packs
 
 BASE = "base"  # stands for the built-in words where a pack's name would
@@ -29,8 +29,8 @@ def load(connection: Connection) -> Vocabulary:
     )
 
 
-def add(connection: Connection, text: str) -> list[Entry]:
-    """New words go first, where they weigh most. One that is there already gains the wrong spellings given."""
+def add(connection: Connection, text: str) -> list[VocabularyEntry]:
+    """Add words to the top of the owner's list. One that is there already gains the wrong spellings given."""
     added = _merged(_some_entries(text))
     with _changing(connection):
         new = {key_of(entry.right): entry for entry in added}
@@ -49,7 +49,7 @@ def replace_own(connection: Connection, text: str) -> None:
 
 
 def install(connection: Connection, name: str, text: str | None = None) -> str:
-    """A file's text, or without one a built-in pack. It replaces a pack of the same name, which it returns."""
+    """Install a file's text or a built-in pack, replacing one of the same name. Returns the name."""
     name = _pack_key(pack_name_in(text or "") or name)
     with _changing(connection):
         if text is None and name == BASE:
@@ -66,7 +66,7 @@ def install(connection: Connection, name: str, text: str | None = None) -> str:
 
 
 def remove(connection: Connection, name: str) -> None:
-    """A word of the owner's list, else a pack, else the base."""
+    """Remove a word of the owner's list, else a pack, else the base."""
     with _changing(connection):
         vocabulary = load(connection)
         lines = vocabulary.own.splitlines()
@@ -115,19 +115,19 @@ def _built_in(name: str) -> str:
     return packs[name]
 
 
-def _some_entries(text: str) -> list[Entry]:
+def _some_entries(text: str) -> list[VocabularyEntry]:
     if entries := parse(text):
         return entries
     raise Refusal(_("There are no words in it. Write one right spelling a line, or `Right: wrong, wrong`."))
 
 
-def _merged(entries: list[Entry]) -> list[Entry]:
+def _merged(entries: list[VocabularyEntry]) -> list[VocabularyEntry]:
     """One entry for each word, spelled as its last is."""
-    by_key: dict[str, list[Entry]] = {}
+    by_key: dict[str, list[VocabularyEntry]] = {}
     for entry in entries:
         by_key.setdefault(key_of(entry.right), []).append(entry)
     return [
-        Entry(same[-1].right, tuple(distinct(wrong for entry in same for wrong in entry.wrong)))
+        VocabularyEntry(same[-1].right, tuple(distinct(wrong for entry in same for wrong in entry.wrong)))
         for same in by_key.values()
     ]
 

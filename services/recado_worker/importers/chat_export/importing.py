@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 
 from recado_core import archive
-from recado_core.api.imports import DateOrder, Import, Report
+from recado_core.api.imports import DateOrder, ImportArguments, JobReport
 from recado_core.archive.dedup import placeholder_jid
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import scalar
@@ -21,62 +21,64 @@ from recado_core.i18n import _
 from recado_core.identifiers import is_group, looks_like_number
 from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef
 from recado_core.text.formatting import format_number, format_time
-from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, Importer
-from recado_worker.importers.bundle import base_name, composed, folder_of
+from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportContext
+from recado_worker.importers.bundle import base_name, folder_of, nfc
 from recado_worker.importers.chat_export.dates import read_date
-from recado_worker.importers.chat_export.lines import Entry, ParseWarnings
+from recado_worker.importers.chat_export.lines import ExportEntry, ParseWarnings
 from recado_worker.importers.chat_export.markers import read_body
 from recado_worker.importers.chat_export.overlap import OWNER, Overlap, find_overlap
 from recado_worker.importers.chat_export.participants import ParticipantResolver
-from recado_worker.importers.chat_export.prescan import entries_of, survey
-from recado_worker.importers.chat_export.storing import ChatWriter, Line
+from recado_worker.importers.chat_export.prescan import entries_of, prescan
+from recado_worker.importers.chat_export.storing import ChatWriter, StagedMessage
 
 MAX_IN_A_MINUTE = 20_000  # a minute is compared with the archive whole
 
 
-def import_chat(importer: Importer, path: str, order: Import, preferences: Preferences, scratch: Path) -> Report:
-    connection, bundle = importer.job.connection, importer.bundle
-    found = survey(bundle, path)
-    dates, zone = found.dates.decide(order.dates or None), _zone(order.timezone) or preferences.zone
-    casting = ParticipantResolver(connection, found, preferences.region)
-    jid = casting.chat(order.chat, order.me)
+def import_chat(
+    context: ImportContext, path: str, arguments: ImportArguments, preferences: Preferences, scratch: Path
+) -> JobReport:
+    connection, bundle = context.job.connection, context.bundle
+    found = prescan(bundle, path)
+    dates, zone = found.dates.decide(arguments.dates or None), _zone(arguments.timezone) or preferences.zone
+    participants = ParticipantResolver(connection, found, preferences.region)
+    jid = participants.chat(arguments.chat, arguments.me)
     samples = [entry for entry in (*found.early, *found.late) if read_date(entry.date, dates)]
     overlap = find_overlap(connection, jid, ((_time(it, dates, zone), it.author or "", it.body) for it in samples))
-    owner = casting.owner(jid, order.me, overlap)
+    owner = participants.owner(jid, arguments.me, overlap)
     if is_group(jid):
-        senders = {author: _sender(casting, overlap, author) for author in found.authors if author != owner}
+        senders = {author: _sender(participants, overlap, author) for author in found.authors if author != owner}
     else:
-        contact = casting.contact(jid, owner, overlap)
+        contact = participants.contact(jid, owner, overlap)
         senders = {contact: jid} if contact else {}
 
-    def accepts(entry: Entry) -> bool:
+    def accepts(entry: ExportEntry) -> bool:
         is_pasted = entry.author in found.authors and entry.author not in senders and entry.author != owner
         return not is_pasted and bool(read_date(entry.date, dates))
 
-    oddities = ParseWarnings()
+    warnings = ParseWarnings()
     attached = {base_name(name): name for name in bundle.sizes if folder_of(name) == folder_of(path) and name != path}
-    entries = entries_of(bundle, path, oddities, accepts)
-    lines = _lines(importer, entries, {owner, *senders}, attached, lambda it: _time(it, dates, zone) + overlap.shift)
+    entries = entries_of(bundle, path, warnings, accepts)
+    lines = _lines(context, entries, {owner, *senders}, attached, lambda it: _time(it, dates, zone) + overlap.shift)
     with closing(sqlite3.connect(scratch / "lines")) as sorter:
         total, first, last = _stage(sorter, lines)
-        writer = ChatWriter(importer, jid, owner, senders, attached)
-        for batch in _batches(map(Line._make, sorter.execute("SELECT * FROM line ORDER BY at / 60, rowid"))):
+        writer = ChatWriter(context, jid, owner, senders, attached)
+        for batch in _batches(map(StagedMessage._make, sorter.execute("SELECT * FROM line ORDER BY at / 60, rowid"))):
             writer.store(batch)
-            importer.job.report(done=importer.counts["read"], total=total)
-    _store_names(importer, jid, found.title, senders)
+            context.job.report(done=context.counts["read"], total=total)
+    _store_names(context, jid, found.title, senders)
 
-    _note_oddities(importer.notes, oddities, overlap)
+    _report_warnings(context.notes, warnings, overlap)
     chat = connection.execute(f"SELECT {PARTY_COLUMNS} FROM chat WHERE jid = %s", [jid]).fetchone()
     sentences = [
         _("Imported {added} new messages, of {read} in the file, into {chat}.").format(
-            added=importer.counts["added"], read=total, chat=ChatRef.of(chat).title if chat else jid
+            added=context.counts["added"], read=total, chat=ChatRef.of(chat).title if chat else jid
         )
     ]
     if total:
         start, end = (format_time(datetime.fromtimestamp(at, UTC), zone) for at in (first, last))
         sentence = _("They run from {first} to {last}, read as times in {zone}. Yours are those by: {owner}.")
         sentences.append(sentence.format(first=start, last=end, zone=zone.key, owner=owner or "-"))
-    return Report(sentences=sentences + importer.sentences(), counts=importer.counts, jid=jid)
+    return JobReport(sentences=sentences + context.sentences(), counts=context.counts, jid=jid)
 
 
 def _zone(name: str) -> ZoneInfo | None:
@@ -86,35 +88,37 @@ def _zone(name: str) -> ZoneInfo | None:
         raise Refusal(_("--timezone should be a time zone such as America/Sao_Paulo.")) from None
 
 
-def _time(entry: Entry, order: DateOrder, zone: ZoneInfo) -> int:
+def _time(entry: ExportEntry, order: DateOrder, zone: ZoneInfo) -> int:
     day = read_date(entry.date, order)
     assert day
     return int((datetime.combine(day, time(), zone) + timedelta(seconds=entry.seconds)).timestamp())
 
 
-def _sender(casting: ParticipantResolver, overlap: Overlap, author: str) -> str:
+def _sender(participants: ParticipantResolver, overlap: Overlap, author: str) -> str:
     seen = overlap.authors.get(author, OWNER)
-    return casting.person(author) or (placeholder_jid(author) if seen == OWNER else seen)
+    return participants.person(author) or (placeholder_jid(author) if seen == OWNER else seen)
 
 
 def _lines(
-    importer: Importer,
-    entries: Iterable[Entry],
+    context: ImportContext,
+    entries: Iterable[ExportEntry],
     authors: set[str | None],
     attached: Mapping[str, str],
-    time_of: Callable[[Entry], int],
-) -> Iterator[Line]:
+    time_of: Callable[[ExportEntry], int],
+) -> Iterator[StagedMessage]:
     for entry in entries:
         body = read_body(entry.body, attached)
         if not entry.author or entry.author not in authors or body.meaning == "system":
-            importer.counts["system"] += 1
+            context.counts["system"] += 1
         else:
-            yield Line(time_of(entry), entry.author, body.meaning, body.text, composed(body.file_name), body.edited)
+            yield StagedMessage(time_of(entry), entry.author, body.meaning, body.text, nfc(body.file_name), body.edited)
 
 
-def _stage(sorter: sqlite3.Connection, lines: Iterable[Line]) -> tuple[int, int, int]:
-    """A file is not always in time order, and may not fit in memory. Returns the count, first time and last."""
-    sorter.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE line {Line._fields}")
+def _stage(sorter: sqlite3.Connection, lines: Iterable[StagedMessage]) -> tuple[int, int, int]:
+    """Sort the lines on disk, since they may not fit in memory. Returns their count, first time and last."""
+    sorter.executescript(
+        f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE line {StagedMessage._fields}"
+    )
     sorter.execute("CREATE INDEX by_minute ON line (at / 60)")  # or sorting would spill into the system's own folder
     sorter.executemany("INSERT INTO line VALUES (?, ?, ?, ?, ?, ?)", lines)
     if sorter.execute("SELECT 1 FROM line GROUP BY at / 60 HAVING count(*) > ?", [MAX_IN_A_MINUTE]).fetchone():
@@ -124,9 +128,9 @@ def _stage(sorter: sqlite3.Connection, lines: Iterable[Line]) -> tuple[int, int,
     return summary
 
 
-def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """Of whole minutes."""
-    batch: list[Line] = []
+def _batches(lines: Iterable[StagedMessage]) -> Iterator[list[StagedMessage]]:
+    """Group the lines into batches of whole minutes."""
+    batch: list[StagedMessage] = []
     files = 0
     for _minute, grouped in groupby(lines, key=lambda line: line.at // 60):
         minute = list(grouped)
@@ -139,9 +143,9 @@ def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
         yield batch
 
 
-def _store_names(importer: Importer, jid: str, title: str, senders: Mapping[str, str]) -> None:
-    """An export's names are old, so they only fill gaps."""
-    connection = importer.job.connection
+def _store_names(context: ImportContext, jid: str, title: str, senders: Mapping[str, str]) -> None:
+    """Store the names of those who have none yet. An export's names are old, so they replace nothing."""
+    connection = context.job.connection
     events: list[Event] = [ChatInfo(jid=jid, at=0, subject=title)] if is_group(jid) else []
     for author, sender in senders.items():
         if looks_like_number(author):
@@ -159,23 +163,23 @@ def _store_names(importer: Importer, jid: str, title: str, senders: Mapping[str,
         and scalar(connection, is_unnamed, [isinstance(event, Contact) and bool(event.saved_name), event.jid])
     )
     while batch := list(islice(wanted, BATCH_MESSAGES)):
-        with importer.job.writing():
+        with context.job.writing():
             archive.store(connection, batch)
 
 
-def _note_oddities(notes: list[str], oddities: ParseWarnings, overlap: Overlap) -> None:
+def _report_warnings(notes: list[str], warnings: ParseWarnings, overlap: Overlap) -> None:
     if overlap.shift:
         sentence = _("Its times were moved by {hours:+g} h, to agree with the same messages in the archive.")
         notes.append(sentence.format(hours=overlap.shift / 3600))
-    if oddities.before_first:
-        notes.append(_("Lines before the first message, left out: {count}.").format(count=oddities.before_first))
-    if oddities.lookalikes:
+    if warnings.before_first:
+        notes.append(_("Lines before the first message, left out: {count}.").format(count=warnings.before_first))
+    if warnings.false_headers:
         sentence = _(
             "Lines that start like a message but do not fit this chat, kept as text of the message before them: "
             "{count}. The first is line {line}."
         )
-        notes.append(sentence.format(count=oddities.lookalikes, line=oddities.first_lookalike))
-    if oddities.cut_short:
+        notes.append(sentence.format(count=warnings.false_headers, line=warnings.first_false_header))
+    if warnings.truncated:
         notes.append(
-            _("Messages cut short, being longer than WhatsApp allows: {count}.").format(count=oddities.cut_short)
+            _("Messages cut short, being longer than WhatsApp allows: {count}.").format(count=warnings.truncated)
         )

@@ -39,7 +39,7 @@ _LANGUAGES = """en pt pt_PT es de fr it nl ar he fa tr ru uk pl cs sk hu ro el s
 
 
 @dataclass(slots=True)
-class Entry:
+class ExportEntry:
     line: int
     date: tuple[int, int, int]  # in the order written
     dotted: bool  # dates with dots never put the month first
@@ -51,17 +51,19 @@ class Entry:
 @dataclass
 class ParseWarnings:
     before_first: int = 0  # lines
-    lookalikes: int = 0  # headers that were taken as text
-    first_lookalike: int = 0
-    cut_short: int = 0
+    false_headers: int = 0  # headers that were taken as text
+    first_false_header: int = 0
+    truncated: int = 0
 
 
 def starts_entry(line: str) -> bool:
     return bool(_HEADER.match(line))
 
 
-def read_entries(text: IO[str], oddities: ParseWarnings, accepts: Callable[[Entry], bool] = bool) -> Iterator[Entry]:
-    """A header counts only in the style of the file's first, and if accepted: people paste other chats."""
+def read_entries(
+    text: IO[str], warnings: ParseWarnings, accepts: Callable[[ExportEntry], bool] = bool
+) -> Iterator[ExportEntry]:
+    """Yield the file's entries. People paste other chats, so a header must be accepted and in the first one's style."""
     style, entry, size, number = None, None, 0, 0
     parts: list[str] = []
     while line := text.readline(MAX_LINE + 1):
@@ -74,31 +76,31 @@ def read_entries(text: IO[str], oddities: ParseWarnings, accepts: Callable[[Entr
             its_style = (header["bracket"], header["separator"], bool(header["seconds"]))
             if its_style == (style or its_style) and (started := _start(header, line, number)) and accepts(started):
                 if entry:
-                    yield _finish(entry, parts, size, oddities)
+                    yield _finish(entry, parts, size, warnings)
                 style, entry, parts, size = its_style, started, [started.body], len(started.body)
                 continue
-            oddities.lookalikes += 1
-            oddities.first_lookalike = oddities.first_lookalike or number
+            warnings.false_headers += 1
+            warnings.first_false_header = warnings.first_false_header or number
         if not entry:
-            oddities.before_first += bool(line.strip())
+            warnings.before_first += bool(line.strip())
         elif size <= MAX_TEXT:
             parts.append(line)
             size += len(line) + 1
     if entry:
-        yield _finish(entry, parts, size, oddities)
+        yield _finish(entry, parts, size, warnings)
 
 
 def plain_name(name: str) -> str:
     return " ".join(name.translate(dict.fromkeys(map(ord, DIRECTION_MARKS))).split())
 
 
-def _finish(entry: Entry, parts: list[str], size: int, oddities: ParseWarnings) -> Entry:
-    oddities.cut_short += size > MAX_TEXT
+def _finish(entry: ExportEntry, parts: list[str], size: int, warnings: ParseWarnings) -> ExportEntry:
+    warnings.truncated += size > MAX_TEXT
     entry.body = "\n".join(parts)[:MAX_TEXT].rstrip()
     return entry
 
 
-def _start(header: re.Match[str], line: str, number: int) -> Entry | None:
+def _start(header: re.Match[str], line: str, number: int) -> ExportEntry | None:
     hour = _hour_of_day(int(header["hour"]), header["before"], header["after"])
     minute, second = int(header["minute"]), int(header["seconds"] or 0)
     if hour is None or minute > 59 or second > 59:
@@ -107,12 +109,12 @@ def _start(header: re.Match[str], line: str, number: int) -> Entry | None:
     if (named := _AUTHOR.match(body)) and (author := _author(named[1])):
         body = body[named.end() :]
     date = (int(header["first"]), int(header["second"]), int(header["third"]))
-    return Entry(number, date, header["separator"] == ".", hour * 3600 + minute * 60 + second, author, body)
+    return ExportEntry(number, date, header["separator"] == ".", hour * 3600 + minute * 60 + second, author, body)
 
 
 @lru_cache(maxsize=2048)
 def _author(written: str) -> str | None:
-    """A colon in a group's new subject, or in any quotation, belongs to a system line."""
+    """The author's name, or None where the colon is part of a system line's quotation or new subject."""
     opened, closed = (sum(map(written.count, marks)) for marks in ("“«", "”»"))
     is_quoting = written.count('"') % 2 or opened > closed
     return None if is_quoting or _RENAMING.search(written) else plain_name(written) or "?"

@@ -29,9 +29,7 @@ _PHRASES: dict[Meaning, str] = {
 }
 _MEANINGS = {phrase.strip(): meaning for meaning, phrases in _PHRASES.items() for phrase in phrases.split("|")}
 # Anyone might type these, so they count only inside angle brackets or after iOS's mark.
-_LEFT_OUT = re.compile(
-    r"omitted|ocultad[oa]|omitid[oa]|weggelassen|omise?|absente?|omess[oa]|weggelaten|non inclus[oa]"
-)
+_OMITTED = re.compile(r"omitted|ocultad[oa]|omitid[oa]|weggelassen|omise?|absente?|omess[oa]|weggelaten|non inclus[oa]")
 _KIND_WORDS: dict[Kind, str] = {
     "voice": r"[aá]udio",
     "photo": r"imag|immagine|bild|afbeelding",
@@ -67,15 +65,15 @@ _TYPES = {".opus": "audio/ogg", ".ogg": "audio/ogg", ".m4a": "audio/mp4", ".webp
 
 
 @dataclass(slots=True)
-class Body:
+class ParsedBody:
     meaning: Meaning = "text"
     text: str = ""
     file_name: str = ""
     edited: bool = False
 
 
-def read_body(written: str, files: Container[str]) -> Body:
-    """`files` are the names that came with the export: the surest sign of an attachment, in any language."""
+def read_body(written: str, files: Container[str]) -> ParsedBody:
+    """Classify a body. `files`, the names that came with the export, identify an attachment in any language."""
     is_marked = written.startswith(("\u200e", "\u200f"))
     text = _MARKS.sub("", written).strip()
     edited = _EDITED.search(text[-60:]) if text.endswith(">") else None
@@ -95,7 +93,7 @@ def has_generated_name(file_name: str) -> bool:
     return bool(_GENERATED_NAME.match(file_name))
 
 
-def _file_in(text: str, files: Container[str]) -> Body | None:
+def _file_in(text: str, files: Container[str]) -> ParsedBody | None:
     for found in (_ANDROID_FILE.match(text), _IOS_FILE.search(text)):
         if not found:
             continue
@@ -106,7 +104,7 @@ def _file_in(text: str, files: Container[str]) -> Body | None:
             or ("." in name and _ATTACHED.fullmatch(plain_name(found["marker"])))
         ):
             caption = f"{text[: found.start()]}{text[found.end() :]}".strip()
-            return Body(_kind_of_file(name), "" if caption == name else caption, name)
+            return ParsedBody(_kind_of_file(name), "" if caption == name else caption, name)
     return None
 
 
@@ -119,34 +117,34 @@ def _kind_of_file(name: str) -> Kind:
     return "video" if family == "video" else "contact" if subtype == "vcard" else "document"
 
 
-def _placeholder(text: str, written: str) -> Body | None:
+def _placeholder(text: str, written: str) -> ParsedBody | None:
     first, _, rest = text.partition("\n")
     is_bracketed = first.startswith("<") and first.endswith(">")
     meaning = _MEANINGS.get(" ".join(first.strip("<>.").casefold().split())) if len(first) < 60 else None
     if meaning == "unknown" and not (is_bracketed or text == "null"):
         meaning = None
     if meaning and (is_bracketed or not rest):
-        return Body(meaning, rest.strip())
+        return ParsedBody(meaning, rest.strip())
     if not text:
-        return Body("unknown")
+        return ParsedBody("unknown")
     # iOS puts its mark before the placeholder, which may follow a caption.
     caption, mark, last = written.rpartition("\u200e")
     if is_bracketed:
         caption, last = rest, first
     words = last.strip("<>. ").casefold()
-    if (mark or is_bracketed) and len(words) < 60 and _LEFT_OUT.search(words):
+    if (mark or is_bracketed) and len(words) < 60 and _OMITTED.search(words):
         kinds = [kind for kind, pattern in _KIND_WORDS.items() if re.search(pattern, words)]
-        return Body(kinds[0] if kinds else "unknown", _MARKS.sub("", caption).strip())
+        return ParsedBody(kinds[0] if kinds else "unknown", _MARKS.sub("", caption).strip())
     return None
 
 
-def _of_text(text: str, is_marked: bool) -> Body:
+def _of_text(text: str, is_marked: bool) -> ParsedBody:
     if "maps.google" in text and _PLACE.fullmatch(text):
-        return Body("location", text)
+        return ParsedBody("location", text)
     if poll := _POLL.match(text):
-        return Body("poll", text[poll.end() :])
+        return ParsedBody("poll", text[poll.end() :])
     if not is_marked:
-        return Body("text", text)
+        return ParsedBody("text", text)
     if _SYSTEM.search(text):
-        return Body("system")
-    return Body("call" if _CALL.match(text.casefold()) else "notice", text)
+        return ParsedBody("system")
+    return ParsedBody("call" if _CALL.match(text.casefold()) else "notice", text)

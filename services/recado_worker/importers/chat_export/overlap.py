@@ -8,7 +8,7 @@ from recado_core.db.connection import Connection, as_json
 
 OWNER = "owner"
 _ZONE_STEP = 900
-_ENOUGH = 3  # different texts that agree
+_MIN_MATCHES = 3  # different texts that agree
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Overlap:
 
 
 def find_overlap(connection: Connection, jid: str, samples: Iterable[tuple[int, str, str]]) -> Overlap:
-    """Samples are (time, author, text)."""
+    """Find the samples, each (time, author, text), among the chat's stored messages."""
     matches = connection.execute(
         """SELECT author, words, gap,
                CASE WHEN from_me THEN %(owner)s ELSE (SELECT jid FROM chat WHERE id = sender_id) END AS who
@@ -37,7 +37,7 @@ def find_overlap(connection: Connection, jid: str, samples: Iterable[tuple[int, 
     ).fetchall()
     texts_by_gap = Counter(gap for gap, _ in {(match.gap, match.words) for match in matches})
     shift = max(texts_by_gap, key=texts_by_gap.__getitem__, default=0)
-    if texts_by_gap[shift] < _ENOUGH or texts_by_gap[0]:
+    if texts_by_gap[shift] < _MIN_MATCHES or texts_by_gap[0]:
         shift = 0
     candidates = defaultdict(set)
     for match in matches:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from recado_core.api.imports import Choice, Question
+from recado_core.api.imports import ImportChoice, ImportQuestion
 from recado_core.archive.dedup import placeholder_jid
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
@@ -17,24 +17,24 @@ from recado_worker.importers.chat_export.overlap import OWNER, Overlap
 from recado_worker.importers.chat_export.prescan import Prescan
 
 NOBODY, NEW_GROUP = "nobody", "new-group"
-_MOST_CHOICES = 30
-_MOST_PASTED = 0.25  # of a two-person chat's lines may stand under other names, having been pasted into a message
+_MAX_CHOICES = 30
+_MAX_PASTED_SHARE = 0.25  # of a two-person chat's lines may stand under other names, having been pasted into a message
 _WORDS_FOR_YOU = frozenset({"you", "voce", "tu", "du", "vous"})
 
 
 @dataclass(frozen=True)
 class ParticipantResolver:
     connection: Connection
-    survey: Prescan
+    prescan: Prescan
     region: str
 
     def chat(self, typed: str, me: str) -> str:
-        """Its JID."""
+        """The JID of the chat that the export is of."""
         if typed == NEW_GROUP:
-            return placeholder_jid(self.survey.title or " ".join(sorted(self.survey.authors)), is_group=True)
+            return placeholder_jid(self.prescan.title or " ".join(sorted(self.prescan.authors)), is_group=True)
         if typed:
             return self._typed_chat(typed)
-        title, authors = self.survey.title, self.survey.authors
+        title, authors = self.prescan.title, self.prescan.authors
         if title and not self._titled_author():
             groups = self._named(title, "is_group AND jid NOT LIKE 'export-%%'")
             if len(groups) == 1:
@@ -50,7 +50,7 @@ class ParticipantResolver:
         raise self._which_chat()
 
     def person(self, name: str) -> str | None:
-        """Only a number or a name from the address book counts: anyone can choose any other."""
+        """The JID for a number or a name in the address book. Anyone can choose any other name."""
         if name.startswith("+") and (jid := parse_phone(name, self.region)):
             return self._typed_chat(jid)
         found = self._named(name, "saved_name IS NOT NULL AND NOT is_self")
@@ -58,7 +58,7 @@ class ParticipantResolver:
 
     def owner(self, jid: str, typed: str, overlap: Overlap) -> str | None:
         """The author who is the owner; None if the owner wrote nothing."""
-        authors = self.survey.authors
+        authors = self.prescan.authors
         seen = [author for author, who in overlap.authors.items() if who == OWNER]
         if typed:
             named = self._owner_by_name(typed)
@@ -71,7 +71,7 @@ class ParticipantResolver:
             raise self._which_author(
                 _("Nobody in this chat is called {name}. Which of them are you?").format(name=typed)
             )
-        if owner := (seen[0] if len(seen) == 1 else self.survey.owner):
+        if owner := (seen[0] if len(seen) == 1 else self.prescan.owner):
             return owner
         if not is_group(jid) and (contact := self._contact(jid, overlap)):
             return next((author for author, _count in authors.most_common() if author != contact), None)
@@ -81,12 +81,12 @@ class ParticipantResolver:
 
     def contact(self, jid: str, owner: str | None, overlap: Overlap) -> str | None:
         """The other author of a chat with one person."""
-        others = self.survey.authors.copy()
+        others = self.prescan.authors.copy()
         del others[owner or ""]
         known = self._contact(jid, overlap)
         contact = known if known in others else next((author for author, _count in others.most_common(1)), None)
         pasted = others.total() - others[contact or ""]
-        if pasted > _MOST_PASTED * self.survey.authors.total() and not (owner and self._titled_author()):
+        if pasted > _MAX_PASTED_SHARE * self.prescan.authors.total() and not (owner and self._titled_author()):
             raise Refusal(
                 _(
                     "This chat has {count} authors besides you, so it is not one person's. Give the group's name as "
@@ -106,12 +106,12 @@ class ParticipantResolver:
             raise self._which_chat(candidates=ambiguous.candidates) from None
 
     def _titled_author(self) -> str | None:
-        title = _letters(self.survey.title)
-        return next((author for author in self.survey.authors if title and _letters(author) == title), None)
+        title = _letters(self.prescan.title)
+        return next((author for author in self.prescan.authors if title and _letters(author) == title), None)
 
     def _contact(self, jid: str, overlap: Overlap) -> str | None:
         name = scalar(self.connection, "SELECT name FROM chat WHERE jid = %s", [jid]) or ""
-        likely = [author for author, _count in self.survey.authors.most_common(_MOST_CHOICES)]
+        likely = [author for author, _count in self.prescan.authors.most_common(_MAX_CHOICES)]
         fitting = [
             author
             for author in likely
@@ -120,7 +120,7 @@ class ParticipantResolver:
         return fitting[0] if len(fitting) == 1 else self._titled_author()
 
     def _owner_by_name(self, typed: str) -> str | None:
-        authors = self.survey.authors
+        authors = self.prescan.authors
         if typed in authors:
             return typed
         if typed:
@@ -130,11 +130,11 @@ class ParticipantResolver:
         else:
             own = _letters(scalar(self.connection, "SELECT account_name FROM bridge"))
             found = [author for author in authors if _letters(author) in {own, *_WORDS_FOR_YOU}]
-        return found[0] if len(found) == 1 else None if typed else self.survey.owner
+        return found[0] if len(found) == 1 else None if typed else self.prescan.owner
 
     def _named(self, name: str, condition: str = "true") -> list[ChatRef]:
         rows = self.connection.execute(
-            f"SELECT {PARTY_COLUMNS} FROM chat WHERE name_key = folded(%s) AND {condition} LIMIT {_MOST_CHOICES}",
+            f"SELECT {PARTY_COLUMNS} FROM chat WHERE name_key = folded(%s) AND {condition} LIMIT {_MAX_CHOICES}",
             [name],
         )
         return [ChatRef.of(row) for row in rows]
@@ -143,26 +143,30 @@ class ParticipantResolver:
         return bool(scalar(self.connection, "SELECT true FROM address WHERE jid = %s", [jid]))
 
     def _which_chat(self, fault: str = "", candidates: Collection[ChatRef] = ()) -> NeedsAnswer:
-        names = [self.survey.title] if self.survey.title else [name for name, _n in self.survey.authors.most_common(2)]
+        names = (
+            [self.prescan.title] if self.prescan.title else [name for name, _n in self.prescan.authors.most_common(2)]
+        )
         found = candidates or [
             party
             for name in names
             for party in self._named(name.lstrip("~ "), "jid NOT LIKE '%%@export' AND NOT is_self")
         ]
-        choices = [Choice(value=party.jid, label=party.title) for party in list(found)[:_MOST_CHOICES]]
+        choices = [ImportChoice(value=party.jid, label=party.title) for party in list(found)[:_MAX_CHOICES]]
         if not self._titled_author():
-            choices.append(Choice(value=NEW_GROUP, label=_("A group that is not in the archive")))
+            choices.append(ImportChoice(value=NEW_GROUP, label=_("A group that is not in the archive")))
         sentence = _("Which chat is this ({names})? An export holds no phone number: give it, or the group's name.")
         sentence = f"{fault} {sentence.format(names=', '.join(names))}".strip()
-        return NeedsAnswer(Question(option="chat", sentence=sentence, choices=choices, is_open=True))
+        return NeedsAnswer(ImportQuestion(option="chat", sentence=sentence, choices=choices, is_open=True))
 
     def _which_author(self, sentence: str) -> NeedsAnswer:
-        choices = [Choice(value=name, label=name) for name, _count in self.survey.authors.most_common(_MOST_CHOICES)]
-        choices.append(Choice(value=NOBODY, label=_("I wrote nothing in it")))
-        is_open = len(self.survey.authors) > _MOST_CHOICES
-        return NeedsAnswer(Question(option="me", sentence=sentence, choices=choices, is_open=is_open))
+        choices = [
+            ImportChoice(value=name, label=name) for name, _count in self.prescan.authors.most_common(_MAX_CHOICES)
+        ]
+        choices.append(ImportChoice(value=NOBODY, label=_("I wrote nothing in it")))
+        is_open = len(self.prescan.authors) > _MAX_CHOICES
+        return NeedsAnswer(ImportQuestion(option="me", sentence=sentence, choices=choices, is_open=is_open))
 
 
 def _letters(name: str) -> str:
-    """File names lose punctuation, and numbers are spaced in many ways. A name of only emoji stays as it is."""
+    """A name's letters and digits, since file names lose punctuation. A name of only emoji stays as it is."""
     return "".join(filter(str.isalnum, fold(name))) or name

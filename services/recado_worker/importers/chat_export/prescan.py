@@ -12,13 +12,13 @@ from recado_core.i18n import _
 from recado_core.text.formatting import format_number
 from recado_worker.importers.bundle import Bundle, base_name, folder_of
 from recado_worker.importers.chat_export.dates import DateEvidence
-from recado_worker.importers.chat_export.lines import Entry, ParseWarnings, plain_name, read_entries, starts_entry
+from recado_worker.importers.chat_export.lines import ExportEntry, ParseWarnings, plain_name, read_entries, starts_entry
 from recado_worker.importers.chat_export.markers import read_body
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_AUTHORS = 20_000
 _HEAD_BYTES, _HEAD_LINES = 16_384, 20
-_MOST_TEXTS_TRIED = 200
+_MAX_TEXTS_TRIED = 200
 _SAMPLES = 150  # from each end, where a file overlaps what the archive has
 _TITLE = re.compile(
     r".*?whatsapp(?:[ -]chat)? (?:-|\w{1,6}) (?P<title>.+?)(?: ?\(\d+\))?(?:\.txt|\.zip)?", re.IGNORECASE
@@ -31,12 +31,12 @@ class Prescan:
     dates: DateEvidence = field(default_factory=DateEvidence)
     authors: Counter[str] = field(default_factory=Counter)
     owner: str | None = None  # whoever `You deleted this message` stands under
-    early: list[Entry] = field(default_factory=list)  # texts long enough to be recognised in the archive
-    late: deque[Entry] = field(default_factory=lambda: deque(maxlen=_SAMPLES))
+    early: list[ExportEntry] = field(default_factory=list)  # texts long enough to be recognised in the archive
+    late: deque[ExportEntry] = field(default_factory=lambda: deque(maxlen=_SAMPLES))
 
 
 def find_chat_text(bundle: Bundle, max_depth: int | None) -> str | None:
-    """By its content, since attachments can be text files too."""
+    """Find the chat's text by its content, since attachments can be text files too."""
     texts = [
         path
         for path in bundle.sizes
@@ -44,7 +44,7 @@ def find_chat_text(bundle: Bundle, max_depth: int | None) -> str | None:
         and (max_depth is None or path.count("/") <= max_depth)
     ]
     texts.sort(key=lambda path: _rank(path, bundle))
-    found = [path for path in texts[:_MOST_TEXTS_TRIED] if _starts_like_a_chat(bundle, path)]
+    found = [path for path in texts[:_MAX_TEXTS_TRIED] if _starts_like_a_chat(bundle, path)]
     if len(found) > 1 and _rank(found[0], bundle) == _rank(found[1], bundle):
         raise Refusal(_("This holds several chats. Import each one's file or folder by itself."))
     if found and bundle.sizes[found[0]] > MAX_TEXT_BYTES:
@@ -53,16 +53,16 @@ def find_chat_text(bundle: Bundle, max_depth: int | None) -> str | None:
 
 
 def entries_of(
-    bundle: Bundle, path: str, oddities: ParseWarnings, accepts: Callable[[Entry], bool] = bool
-) -> Iterator[Entry]:
+    bundle: Bundle, path: str, warnings: ParseWarnings, accepts: Callable[[ExportEntry], bool] = bool
+) -> Iterator[ExportEntry]:
     try:
         with TextIOWrapper(bundle.open(path), encoding="utf-8-sig") as text:
-            yield from read_entries(text, oddities, accepts)
+            yield from read_entries(text, warnings, accepts)
     except UnicodeDecodeError:
         raise _not_utf8() from None
 
 
-def survey(bundle: Bundle, path: str) -> Prescan:
+def prescan(bundle: Bundle, path: str) -> Prescan:
     found = Prescan(next(filter(None, map(_title_in, (path, folder_of(path), bundle.name))), ""))
     noticed = None
     for entry in entries_of(bundle, path, ParseWarnings()):

@@ -1,4 +1,4 @@
-"""Lines of an exported chat into the archive, unless it has them already."""
+"""Storing the lines of an exported chat that the archive does not have yet."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +10,14 @@ from recado_core.archive import dedup, files
 from recado_core.archive.dedup import Fingerprint
 from recado_core.archive.people import find_or_add
 from recado_core.events import Attachment, Edit, Event, Kind, Message, Revoke
-from recado_worker.importers.batch import MEDIA_TYPES, Importer
+from recado_worker.importers.batch import MEDIA_TYPES, ImportContext
 from recado_worker.importers.chat_export.markers import Meaning, has_generated_name, mime_of
 
 _DETAILS: Mapping[Meaning, dict[str, str | int]] = {"unknown": {"type": "media"}, "missed_call": {"outcome": "missed"}}
-_LONGEST_CARD = 1 << 16
+_MAX_VCARD_BYTES = 1 << 16
 
 
-class Line(NamedTuple):
+class StagedMessage(NamedTuple):
     at: int
     author: str
     meaning: Meaning
@@ -41,22 +41,22 @@ class Line(NamedTuple):
 
 @dataclass
 class ChatWriter:
-    importer: Importer
+    context: ImportContext
     jid: str
     owner: str | None
     senders: Mapping[str, str]
     attached: Mapping[str, str]  # paths in the upload, by file name
-    # By the batch before, whose last minute borders on this one's first.
+    # Rows matched by the batch before, whose last minute borders on this one's first.
     _claimed: set[int] = field(default_factory=set)
 
-    def store(self, lines: Sequence[Line]) -> None:
-        connection, counts = self.importer.job.connection, self.importer.counts
+    def store(self, lines: Sequence[StagedMessage]) -> None:
+        connection, counts = self.context.job.connection, self.context.counts
         paths = (
             self.attached[it.file_name] for it in lines if it.file_name in self.attached and it.kind in MEDIA_TYPES
         )
-        with self.importer.drafts(paths) as drafts:
+        with self.context.drafts(paths) as drafts:
             messages = [self._message(line, drafts.get(self.attached.get(line.file_name, ""))) for line in lines]
-            with self.importer.job.writing():
+            with self.context.job.writing():
                 people = find_or_add(connection, {self.jid, *(it.sender for it in messages if it.sender)})
                 arriving = [
                     Fingerprint.of_event(
@@ -74,11 +74,11 @@ class ChatWriter:
                 events = [event for new in arriving for event in _events(new, pairs.get(new))]
                 counts["added"] += archive.store(connection, events)
                 for new, known in pairs.items():
-                    self._complete(known, new.source)
-                self.importer.keep(drafts.values())
+                    self._add_missing_file(known, new.source)
+                self.context.add_files(drafts.values())
         counts["read"] += len(lines)
 
-    def _message(self, line: Line, draft: files.Draft | None) -> Message:
+    def _message(self, line: StagedMessage, draft: files.Draft | None) -> Message:
         attachment, text = None, line.text
         if line.kind in MEDIA_TYPES:
             attachment = Attachment(
@@ -89,8 +89,8 @@ class ChatWriter:
                 sha256=draft.sha256 if draft else None,
             )
         elif line.kind == "contact" and line.file_name in self.attached:
-            text = _card_text(self.importer.bundle.head(self.attached[line.file_name], _LONGEST_CARD))
-        self.importer.counts["files_lacking"] += (attachment is not None or line.kind == "unknown") and not draft
+            text = _vcard_text(self.context.bundle.head(self.attached[line.file_name], _MAX_VCARD_BYTES))
+        self.context.counts["files_lacking"] += (attachment is not None or line.kind == "unknown") and not draft
         return Message(
             id=dedup.EXPORTED + uuid4().hex,
             chat=self.jid,
@@ -104,14 +104,14 @@ class ChatWriter:
             origin="import",
         )
 
-    def _complete(self, known: Fingerprint, message: Message) -> None:
-        """This export may have the file that an earlier one, or another bridge, left out."""
+    def _add_missing_file(self, known: Fingerprint, message: Message) -> None:
+        """Attach the file that an earlier export, or another bridge, left out."""
         row, attachment = known.source, message.attachment
         if not (attachment and attachment.sha256) or row.sha256 or row.deleted:
             return
         if row.kind not in MEDIA_TYPES and not (known.exported and row.kind == "unknown"):
             return
-        connection = self.importer.job.connection
+        connection = self.context.job.connection
         connection.execute(
             """WITH told AS (
                    UPDATE message SET kind = %(kind)s, detail = NULL, text = coalesce(nullif(text, ''), %(text)s)
@@ -129,7 +129,7 @@ class ChatWriter:
 
 
 def _events(new: Fingerprint, known: Fingerprint | None) -> Iterator[Event]:
-    """A later export may tell of an edit or a deletion. What WhatsApp itself told is never overruled by one."""
+    """The events for one line: its message if new, and its edit or deletion unless WhatsApp delivered it."""
     message: Message = new.source
     if not known:
         yield message
@@ -149,7 +149,7 @@ def _events(new: Fingerprint, known: Fingerprint | None) -> Iterator[Event]:
         )
 
 
-def _card_text(card: bytes) -> str:
+def _vcard_text(card: bytes) -> str:
     """The names, numbers and addresses in a vCard."""
     fields = (line.partition(":") for line in card.decode(errors="replace").splitlines())
     wanted = (value for name, _, value in fields if name.partition(";")[0].rpartition(".")[2] in ("FN", "TEL", "EMAIL"))

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from recado_core import archive
-from recado_core.api.imports import SQLITE_MAGIC, Report
+from recado_core.api.imports import SQLITE_MAGIC, JobReport
 from recado_core.archive import files
 from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.errors import Refusal
@@ -18,31 +18,39 @@ from recado_core.i18n import _
 from recado_core.identifiers import is_group, parse_phone
 from recado_core.vocabulary import stored as vocabulary
 from recado_core.vocabulary.corrections import Corrections
-from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, Importer
-from recado_worker.importers.bundle import Bundle, composed, folder_of
-from recado_worker.importers.other_bridges.rows import Bridge, Item, NotAChat, Source, columns_of, person_of, select
+from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportContext
+from recado_worker.importers.bundle import Bundle, folder_of, nfc
+from recado_worker.importers.other_bridges.rows import (
+    BridgeDatabases,
+    BridgeFormat,
+    ConvertedRow,
+    NotAChat,
+    columns_of,
+    person_of,
+    select,
+)
 from recado_worker.importers.other_bridges.wacli import WACLI
 from recado_worker.importers.other_bridges.whatsapp_mcp import WHATSAPP_MCP
 from recado_worker.importers.other_bridges.whatsapp_reader import WHATSAPP_READER
 
-_MOST_DATABASES = 20
-_LONGEST_PHONE = 13  # LIDs are longer
-_ALIASES_A_BATCH = 25  # each may merge two chats
+_MAX_DATABASES = 20
+_MAX_PHONE_DIGITS = 13  # LIDs are longer
+_ALIASES_PER_BATCH = 25  # each may merge two chats
 
 
 def find_databases(bundle: Bundle) -> list[str]:
-    """Those that lie highest: any deeper are attachments."""
+    """The SQLite files in the upload's top folder. Any deeper are attachments."""
     named = (path for path in bundle.sizes if path.endswith((".db", ".sqlite", ".sqlite3")) or len(bundle.sizes) == 1)
-    tried = sorted(named, key=lambda path: path.count("/"))[:_MOST_DATABASES]
+    tried = sorted(named, key=lambda path: path.count("/"))[:_MAX_DATABASES]
     found = [path for path in tried if bundle.head(path, len(SQLITE_MAGIC)) == SQLITE_MAGIC]
     return [path for path in found if folder_of(path) == folder_of(found[0])]
 
 
-def import_bridge(importer: Importer, paths: Sequence[str], scratch: Path) -> Report:
+def import_bridge(context: ImportContext, paths: Sequence[str], scratch: Path) -> JobReport:
     try:
         with ExitStack() as stack:
             databases = [
-                stack.enter_context(closing(_opened(importer.bundle, path, scratch / str(number))))
+                stack.enter_context(closing(_open_copy(context.bundle, path, scratch / str(number))))
                 for number, path in enumerate(paths)
             ]
             found = [
@@ -59,19 +67,19 @@ def import_bridge(importer: Importer, paths: Sequence[str], scratch: Path) -> Re
                     )
                 )
             for bridge, database in found:
-                _import(importer, bridge, database, databases, folder_of(paths[0]))
+                _import(context, bridge, database, databases, folder_of(paths[0]))
     except sqlite3.DatabaseError:
         sentence = _(
             "The database is damaged, or was copied while in use. Stop the other bridge and import its folder again. "
             "Messages imported before the damage: {count}."
         )
-        raise Refusal(sentence.format(count=importer.counts["added"])) from None
+        raise Refusal(sentence.format(count=context.counts["added"])) from None
     sentence = _("Imported {added} new messages, of {read} that {bridge} held.")
-    headline = sentence.format(added=importer.counts["added"], read=importer.counts["read"], bridge=found[0][0].name)
-    return Report(sentences=[headline, *importer.sentences()], counts=importer.counts)
+    headline = sentence.format(added=context.counts["added"], read=context.counts["read"], bridge=found[0][0].name)
+    return JobReport(sentences=[headline, *context.sentences()], counts=context.counts)
 
 
-def _opened(bundle: Bundle, path: str, copy: Path) -> sqlite3.Connection:
+def _open_copy(bundle: Bundle, path: str, copy: Path) -> sqlite3.Connection:
     for ending in ("", "-wal"):
         if path + ending in bundle.sizes:
             bundle.copy(path + ending, copy.with_name(copy.name + ending))
@@ -82,72 +90,80 @@ def _opened(bundle: Bundle, path: str, copy: Path) -> sqlite3.Connection:
 
 
 def _import(
-    importer: Importer, bridge: Bridge, database: sqlite3.Connection, others: list[sqlite3.Connection], folder: str
+    context: ImportContext,
+    bridge: BridgeFormat,
+    database: sqlite3.Connection,
+    others: list[sqlite3.Connection],
+    folder: str,
 ) -> None:
-    connection = importer.job.connection
-    source = Source(database, others, lru_cache(maxsize=8192)(partial(_address_of, connection)))
+    connection = context.job.connection
+    source = BridgeDatabases(database, others, lru_cache(maxsize=8192)(partial(_address_of, connection)))
     source.owner_names.add(scalar(connection, "SELECT account_name FROM bridge"))
-    _store_all(importer, _aliases(others), _ALIASES_A_BATCH)
-    _store_all(importer, bridge.names(source), BATCH_MESSAGES)
-    _store_all(importer, _contacts(others), BATCH_MESSAGES)
+    _store_all(context, _aliases(others), _ALIASES_PER_BATCH)
+    _store_all(context, bridge.names(source), BATCH_MESSAGES)
+    _store_all(context, _contacts(others), BATCH_MESSAGES)
     corrections = vocabulary.load(connection).corrections()
     (total,) = database.execute(f"SELECT count(*) FROM {bridge.table}").fetchone()
-    batch: list[Item] = []
+    batch: list[ConvertedRow] = []
     with_media = 0
     for done, row in enumerate(select(database, bridge.table), 1):
         try:
-            batch.append(item := bridge.item(source, row))
+            batch.append(converted := bridge.convert(source, row))
         except NotAChat:
-            importer.counts["not_chats"] += 1
+            context.counts["not_chats"] += 1
         except (ValueError, TypeError, AttributeError, OverflowError):  # SQLite lets any column hold anything
-            importer.counts["unreadable"] += 1
+            context.counts["unreadable"] += 1
         else:
-            path = composed(f"{folder}{item.path}")
-            item.path = path if item.path and path in importer.bundle.sizes else ""
-            with_media += bool(item.path or item.transcript)
+            path = nfc(f"{folder}{converted.path}")
+            converted.path = path if converted.path and path in context.bundle.sizes else ""
+            with_media += bool(converted.path or converted.transcript)
         if len(batch) >= BATCH_MESSAGES or with_media >= BATCH_FILES or done == total:
-            _store(importer, batch, corrections)
-            importer.job.report(done=done, total=total)
+            _store(context, batch, corrections)
+            context.job.report(done=done, total=total)
             batch, with_media = [], 0
 
 
-def _store(importer: Importer, items: Sequence[Item], corrections: Corrections) -> None:
-    connection = importer.job.connection
-    with importer.drafts(item.path for item in items if item.path) as drafts:
-        hashes = [_settle_hash(item, drafts.get(item.path)) for item in items]
-        with importer.job.writing():
-            _adopt_known_authors(connection, items)
-            importer.counts["added"] += archive.store(connection, [event for item in items for event in item.events])
-            for item, sha256 in zip(items, hashes, strict=True):
-                if sha256 and (heard := item.transcript):
-                    importer.counts["transcripts"] += files.store_transcript(
+def _store(context: ImportContext, batch: Sequence[ConvertedRow], corrections: Corrections) -> None:
+    connection = context.job.connection
+    with context.drafts(converted.path for converted in batch if converted.path) as drafts:
+        hashes = [_resolve_hash(converted, drafts.get(converted.path)) for converted in batch]
+        with context.job.writing():
+            _adopt_known_authors(connection, batch)
+            context.counts["added"] += archive.store(
+                connection, [event for converted in batch for event in converted.events]
+            )
+            for converted, sha256 in zip(batch, hashes, strict=True):
+                if sha256 and (transcript := converted.transcript):
+                    context.counts["transcripts"] += files.store_transcript(
                         connection,
                         sha256,
-                        heard.raw,
-                        corrections.apply(heard.text),
-                        heard.language,
-                        heard.engine,
-                        heard.model,
+                        transcript.raw,
+                        corrections.apply(transcript.text),
+                        transcript.language,
+                        transcript.engine,
+                        transcript.model,
                     )
-            importer.keep(drafts.values())
-    importer.counts["read"] += sum(bool(item.message) for item in items)
+            context.add_files(drafts.values())
+    context.counts["read"] += sum(bool(converted.message) for converted in batch)
 
 
-def _settle_hash(item: Item, draft: files.Draft | None) -> bytes | None:
-    """A file is kept under the hash of its bytes, so one that is not what its row claims finds no message."""
-    if not (item.message and (attachment := item.message.attachment)):
+def _resolve_hash(converted: ConvertedRow, draft: files.Draft | None) -> bytes | None:
+    """Give the attachment a hash and return it. A file that is not what its row claims then finds no message."""
+    if not (converted.message and (attachment := converted.message.attachment)):
         return None
     if not attachment.sha256 and draft:
         attachment.sha256 = draft.sha256
-    elif not attachment.sha256 and item.transcript:  # which needs some hash to be filed under
-        attachment.sha256 = hashlib.sha256(f"{item.message.chat} {item.message.id}".encode()).digest()
+    elif not attachment.sha256 and converted.transcript:  # which needs some hash to be filed under
+        attachment.sha256 = hashlib.sha256(f"{converted.message.chat} {converted.message.id}".encode()).digest()
     return attachment.sha256
 
 
-def _adopt_known_authors(connection: Connection, items: Sequence[Item]) -> None:
-    """The other bridge may name a group message's author otherwise than we do, or not at all."""
+def _adopt_known_authors(connection: Connection, batch: Sequence[ConvertedRow]) -> None:
+    """Use the stored author of known group messages: the other bridge may name another address, or none."""
     in_groups = {
-        (it.chat, it.id): item for item in items if (it := item.message) and is_group(it.chat) and not it.from_me
+        (it.chat, it.id): converted
+        for converted in batch
+        if (it := converted.message) and is_group(it.chat) and not it.from_me
     }
     known = connection.execute(
         """SELECT asked.jid, asked.wa_id, (SELECT jid FROM chat WHERE id = sender_id) AS sender
@@ -163,8 +179,8 @@ def _adopt_known_authors(connection: Connection, items: Sequence[Item]) -> None:
                 event.sender = row.sender
 
 
-def _store_all(importer: Importer, events: Iterable[Event], size: int) -> None:
-    connection, events = importer.job.connection, iter(events)
+def _store_all(context: ImportContext, events: Iterable[Event], size: int) -> None:
+    connection, events = context.job.connection, iter(events)
     while batch := list(islice(events, size)):
         contacts = [event for event in batch if isinstance(event, Contact)]
         saved = (
@@ -174,7 +190,7 @@ def _store_all(importer: Importer, events: Iterable[Event], size: int) -> None:
         for contact in contacts:
             if contact.jid in known:
                 contact.saved_name = None  # ours is newer
-        with importer.job.writing():
+        with context.job.writing():
             archive.store(connection, batch)
 
 
@@ -198,11 +214,11 @@ def _contacts(databases: Iterable[sqlite3.Connection]) -> Iterator[Event]:
 
 
 def _address_of(connection: Connection, digits: str) -> str | None:
-    """whatsapp-mcp keeps a sender's digits without saying whether they are a phone number or a LID."""
+    """The JID for bare digits, which whatsapp-mcp keeps without saying whether they are a number or a LID."""
     if not (digits.isascii() and digits.isdigit()):
         return None
     phone, lid = person_of(f"{digits}@s.whatsapp.net"), person_of(f"{digits}@lid")
     known: str | None = scalar(
         connection, "SELECT jid FROM address WHERE jid IN (%s, %s) ORDER BY jid DESC", [phone, lid]
     )
-    return known or (phone if len(digits) <= _LONGEST_PHONE and parse_phone(f"+{digits}", "") else lid)
+    return known or (phone if len(digits) <= _MAX_PHONE_DIGITS and parse_phone(f"+{digits}", "") else lid)

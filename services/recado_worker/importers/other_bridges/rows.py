@@ -32,7 +32,7 @@ class NotAChat(Exception):
     """A status update, a broadcast or a channel."""
 
 
-class Transcript(NamedTuple):
+class ImportedTranscript(NamedTuple):
     raw: str
     text: str
     language: str = ""
@@ -41,12 +41,12 @@ class Transcript(NamedTuple):
 
 
 @dataclass
-class Item:
+class ConvertedRow:
     """One row, as events. If it is a message, that comes first."""
 
     events: list[Event]
     path: str = ""  # of its file, from the database's folder
-    transcript: Transcript | None = None
+    transcript: ImportedTranscript | None = None
 
     @property
     def message(self) -> Message | None:
@@ -54,7 +54,7 @@ class Item:
 
 
 @dataclass
-class Source:
+class BridgeDatabases:
     """A bridge's main database, and what its others add."""
 
     database: sqlite3.Connection
@@ -64,16 +64,16 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Bridge:
+class BridgeFormat:
     name: str
     table: str
     columns: set[str]  # that tell it from the others
-    item: Callable[[Source, Row], Item]
-    names: Callable[[Source], Iterable[Event]]
+    convert: Callable[[BridgeDatabases, Row], ConvertedRow]
+    names: Callable[[BridgeDatabases], Iterable[Event]]
 
 
 def columns_of(database: sqlite3.Connection, table: str) -> set[str]:
-    """Of a real table: a view in a file from elsewhere could compute for ever."""
+    """A table's column names. A view has none here, since one in a foreign file could compute for ever."""
     found = database.execute(
         "SELECT c.name FROM sqlite_master, pragma_table_info(?1) c WHERE sqlite_master.name = ?1 AND rootpage > 0",
         [table],
@@ -82,7 +82,7 @@ def columns_of(database: sqlite3.Connection, table: str) -> set[str]:
 
 
 def select(database: sqlite3.Connection, table: str, rest: str = "", params: Iterable[Any] = ()) -> Iterator[Row]:
-    """Forks and older versions lack tables and columns: a missing table is empty, and a missing column None."""
+    """Yield a table's rows. Forks lack tables and columns: a missing table is empty, and a missing column None."""
     if columns_of(database, table):
         cursor = database.execute(f"SELECT * FROM {table} {rest}", list(params))
         names = [column[0] for column in cursor.description]
@@ -105,7 +105,7 @@ def person_of(written: str | None) -> str | None:
 
 
 def attachment_of(kind: Kind, **fields: Any) -> Attachment | None:
-    """A key or a hash of the wrong length costs the message only its file."""
+    """Build the attachment for a media message, without any key or hash of the wrong length."""
     if kind not in MEDIA_TYPES:
         return None
     for name in ("sha256", "enc_sha256", "media_key"):
@@ -115,7 +115,7 @@ def attachment_of(kind: Kind, **fields: Any) -> Attachment | None:
 
 
 def chat_name(written: Any, name: Any) -> Iterator[Event]:
-    """Whether it came from the address book is not recorded, so it counts as self-chosen, and yields to any other."""
+    """Yield the event that names a chat. Its source is not recorded, so it counts as self-chosen and old."""
     jid, name = parse_jid(str(written)), str(name or "")
     if jid and not re.fullmatch(r"(Group )?[+\d\s-]*(@.*)?", name):
         if is_group(jid):

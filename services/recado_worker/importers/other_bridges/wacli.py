@@ -6,10 +6,10 @@ from typing import Any
 from recado_core.events import Contact, Edit, Event, Message, Quote, Reaction, Revoke
 from recado_worker.importers.other_bridges.rows import (
     KINDS,
-    Bridge,
-    Item,
+    BridgeDatabases,
+    BridgeFormat,
+    ConvertedRow,
     Row,
-    Source,
     attachment_of,
     chat_name,
     chat_of,
@@ -18,7 +18,7 @@ from recado_worker.importers.other_bridges.rows import (
 )
 
 
-def _item(source: Source, row: Row) -> Item:
+def _convert(source: BridgeDatabases, row: Row) -> ConvertedRow:
     authored: dict[str, Any] = {
         "chat": chat_of(row["chat_jid"]),
         "sender": person_of(row["sender_jid"]),
@@ -26,11 +26,13 @@ def _item(source: Source, row: Row) -> Item:
         "at": row["ts"],
     }
     if row["deleted_for_me"]:
-        return Item([])
+        return ConvertedRow([])
     if row["reaction_to_id"]:
-        return Item([Reaction(**authored, target=row["reaction_to_id"], emoji=row["reaction_emoji"] or "")])
+        return ConvertedRow([Reaction(**authored, target=row["reaction_to_id"], emoji=row["reaction_emoji"] or "")])
     if row["revoked"]:
-        return Item([Message(**authored, id=row["msg_id"], origin="import"), Revoke(**authored, target=row["msg_id"])])
+        return ConvertedRow(
+            [Message(**authored, id=row["msg_id"], origin="import"), Revoke(**authored, target=row["msg_id"])]
+        )
     kind = KINDS.get(row["media_type"] or "", "unknown")
     message = Message(
         **authored,
@@ -52,13 +54,13 @@ def _item(source: Source, row: Row) -> Item:
         origin="import",
     )
     _, media, inner = str(row["local_path"] or "").rpartition("/media/")
-    item = Item([message], f"media/{inner}" if media else "")
+    converted = ConvertedRow([message], f"media/{inner}" if media else "")
     if row["edited"]:
-        item.events.append(Edit(**authored, target=message.id, text=message.text))
-    return item
+        converted.events.append(Edit(**authored, target=message.id, text=message.text))
+    return converted
 
 
-def _names(source: Source) -> Iterator[Event]:
+def _names(source: BridgeDatabases) -> Iterator[Event]:
     for chat in select(source.database, "chats"):
         yield from chat_name(chat["jid"], chat["name"])
     for contact in select(source.database, "contacts"):
@@ -71,10 +73,10 @@ def _names(source: Source) -> Iterator[Event]:
             )
 
 
-WACLI = Bridge(
+WACLI = BridgeFormat(
     "wacli",
     "messages",
     {"msg_id", "chat_jid", "ts", "from_me"},
-    _item,
+    _convert,
     _names,
 )

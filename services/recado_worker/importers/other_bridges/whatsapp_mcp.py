@@ -10,11 +10,11 @@ from recado_core.events import Event, Message, Quote, Reaction, Revoke
 from recado_core.identifiers import is_group, user_of
 from recado_worker.importers.other_bridges.rows import (
     KINDS,
-    Bridge,
-    Item,
+    BridgeDatabases,
+    BridgeFormat,
+    ConvertedRow,
+    ImportedTranscript,
     Row,
-    Source,
-    Transcript,
     attachment_of,
     chat_name,
     chat_of,
@@ -22,11 +22,11 @@ from recado_worker.importers.other_bridges.rows import (
     select,
 )
 
-# Go's own spelling has a space before the offset, and the zone's name and a clock reading after it.
+# Go's own spelling has a space before the offset, and the zone's name and a clock parsed after it.
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 
 
-def _item(source: Source, row: Row) -> Item:
+def _convert(source: BridgeDatabases, row: Row) -> ConvertedRow:
     chat, media_type = chat_of(row["chat_jid"]), row["media_type"] or ""
     authored: dict[str, Any] = {
         "chat": chat,
@@ -35,15 +35,15 @@ def _item(source: Source, row: Row) -> Item:
         "at": _time(row["timestamp"]),
     }
     if media_type == "reaction":
-        return Item(
+        return ConvertedRow(
             [Reaction(**authored, target=row["target_message_id"] or row["filename"], emoji=row["content"] or "")]
         )
     message = Message(**authored, id=row["id"], kind=KINDS.get(media_type, "unknown"), origin="import")
     # Forks keep what was deleted, or was to be seen once. We do not.
     if row["deleted_at"]:
-        return Item([message, Revoke(**authored, target=row["id"])])
+        return ConvertedRow([message, Revoke(**authored, target=row["id"])])
     if row["view_once"] or media_type == "view_once":
-        return Item([message.model_copy(update={"kind": "view_once"})])
+        return ConvertedRow([message.model_copy(update={"kind": "view_once"})])
     link = urlsplit(row["url"] or "")
     message = Message(
         **authored,
@@ -65,8 +65,10 @@ def _item(source: Source, row: Row) -> Item:
     )
     # Made-up names collide, so a file counts only where there is a hash to check it by.
     if not (message.attachment and (sha256 := message.attachment.sha256)):
-        return Item([message])
-    return Item([message], f"{row['chat_jid'].replace(':', '_')}/{row['filename']}", _transcript(source, sha256))
+        return ConvertedRow([message])
+    return ConvertedRow(
+        [message], f"{row['chat_jid'].replace(':', '_')}/{row['filename']}", _transcript(source, sha256)
+    )
 
 
 def _time(written: Any) -> int:
@@ -79,7 +81,7 @@ def _time(written: Any) -> int:
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
-def _sender(source: Source, row: Row) -> str | None:
+def _sender(source: BridgeDatabases, row: Row) -> str | None:
     written = str(row["sender"] or "")
     if written == user_of(row["chat_jid"]):
         return None  # the group's own id stands where its history named nobody
@@ -88,24 +90,24 @@ def _sender(source: Source, row: Row) -> str | None:
     return person_of(f"{written}@{row['sender_server']}") if row["sender_server"] else source.address_of(written)
 
 
-def _transcript(source: Source, sha256: bytes) -> Transcript | None:
+def _transcript(source: BridgeDatabases, sha256: bytes) -> ImportedTranscript | None:
     for other in source.others:
         for note in select(other, "media_notes", "WHERE sha256 = ? AND key = 'transcript'", [sha256.hex()]):
             if isinstance(note["value"], str):
-                return Transcript(note["value"], note["value"])
+                return ImportedTranscript(note["value"], note["value"])
     return None
 
 
-def _names(source: Source) -> Iterator[Event]:
+def _names(source: BridgeDatabases) -> Iterator[Event]:
     for chat in select(source.database, "chats"):
         if chat["name"] not in source.owner_names:
             yield from chat_name(chat["jid"], chat["name"])
 
 
-WHATSAPP_MCP = Bridge(
+WHATSAPP_MCP = BridgeFormat(
     "whatsapp-mcp",
     "messages",
     {"id", "chat_jid", "content", "timestamp", "is_from_me"},
-    _item,
+    _convert,
     _names,
 )

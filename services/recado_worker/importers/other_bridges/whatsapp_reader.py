@@ -12,11 +12,11 @@ from recado_core.events import Event, Kind, Message
 from recado_core.identifiers import is_group
 from recado_core.text.folding import fold
 from recado_worker.importers.other_bridges.rows import (
-    Bridge,
-    Item,
+    BridgeDatabases,
+    BridgeFormat,
+    ConvertedRow,
+    ImportedTranscript,
     Row,
-    Source,
-    Transcript,
     attachment_of,
     chat_name,
     chat_of,
@@ -43,7 +43,7 @@ _KEY_FIELDS = {
 }
 
 
-def _item(source: Source, row: Row) -> Item:
+def _convert(source: BridgeDatabases, row: Row) -> ConvertedRow:
     kind = _KINDS.get(fold(row["midia"] or ""), "unknown")
     message = Message(
         id=row["id"],
@@ -57,10 +57,10 @@ def _item(source: Source, row: Row) -> Item:
         origin="import",
     )
     if kind not in _KEY_FIELDS:
-        return Item([message])
-    media, heard = (_beside(source, table, row) for table in ("midias", "transcricoes"))
+        return ConvertedRow([message])
+    media, transcript = (_related_row(source, table, row) for table in ("midias", "transcricoes"))
     if media.get("estado") == "ignorada":
-        return Item([message.model_copy(update={"kind": "view_once", "text": ""})])
+        return ConvertedRow([message.model_copy(update={"kind": "view_once", "text": ""})])
     keys = _keys_in(media.get("anexo"), kind)
     message.attachment = attachment_of(
         kind,
@@ -74,14 +74,14 @@ def _item(source: Source, row: Row) -> Item:
         message.text = ""
     elif kind == "voice" and media.get("voz") == 0:
         message.kind = "audio"
-    item = Item([message], media.get("arquivo") or "")
-    if heard.get("estado") == "feita":
-        text, *about = (str(heard[name] or "") for name in ("texto", "idioma", "motor", "modelo"))
-        item.transcript = Transcript(str(heard["bruto"] or text), text, *about)
-    return item
+    converted = ConvertedRow([message], media.get("arquivo") or "")
+    if transcript.get("estado") == "feita":
+        text, *about = (str(transcript[name] or "") for name in ("texto", "idioma", "motor", "modelo"))
+        converted.transcript = ImportedTranscript(str(transcript["bruto"] or text), text, *about)
+    return converted
 
 
-def _beside(source: Source, table: str, row: Row) -> Row:
+def _related_row(source: BridgeDatabases, table: str, row: Row) -> Row:
     return next(select(source.database, table, "WHERE mensagem = ? AND conversa = ?", (row["id"], row["conversa"])), {})
 
 
@@ -94,8 +94,8 @@ def _keys_in(protobuf: bytes | None, kind: str) -> dict[str, Any]:
     return {name: fields.get(number) for name, number in zip(_KEY_NAMES, _KEY_FIELDS[kind], strict=True)}
 
 
-def _names(source: Source) -> Iterator[Event]:
-    """A chat may be named after whoever wrote last in it: the owner, or in a group any member."""
+def _names(source: BridgeDatabases) -> Iterator[Event]:
+    """Yield the chats' names, but for those that only name whoever wrote last: the owner, or a group's member."""
     chats = list(select(source.database, "conversas"))
     uses = Counter(chat["nome"] for chat in chats)
     people = {chat["nome"] for chat in chats if not is_group(str(chat["jid"]))}
@@ -109,15 +109,15 @@ def _names(source: Source) -> Iterator[Event]:
             yield from chat_name(chat["jid"], name)
 
 
-def _owner_wrote_last(source: Source, chat: Row) -> bool:
+def _owner_wrote_last(source: BridgeDatabases, chat: Row) -> bool:
     last = select(source.database, "mensagens", "WHERE conversa = ? ORDER BY em DESC LIMIT 1", [chat["jid"]])
     return any(row["de_mim"] for row in last)
 
 
-WHATSAPP_READER = Bridge(
+WHATSAPP_READER = BridgeFormat(
     "whatsapp-reader",
     "mensagens",
     {"id", "conversa", "de_mim", "em"},
-    _item,
+    _convert,
     _names,
 )
