@@ -5,8 +5,8 @@ from typing import Any
 
 from fastapi import FastAPI
 from mcp.server.transport_security import TransportSecuritySettings
-from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
 
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Pool
@@ -16,6 +16,7 @@ from recado_mcp.prompts import INSTRUCTIONS
 from recado_mcp.protocol import McpServer
 from recado_mcp.request_state import Archive
 from recado_mcp.rest import OPENAPI_PATH, rest_routes
+from recado_mcp.sessions import ResumableSessions, ResumableStream
 from recado_mcp.toolsets import toolset_named
 
 
@@ -28,27 +29,9 @@ class _Api(FastAPI):
         return document
 
 
-class _OneResponse:
-    """When we end an event stream, as on stopping, the SDK starts a second response, which would log a traceback."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        responses = 0
-
-        async def send_first(message: Message) -> None:
-            nonlocal responses
-            responses += message["type"] == "http.response.start"
-            if responses == 1:
-                await send(message)
-
-        await self._app(scope, receive, send_first)
-
-
 def create_app(settings: Settings, pool: Pool) -> ASGIApp:
     archive, toolset = Archive(pool), toolset_named(settings.toolset)
-    door = McpServer(settings, toolset, archive)
+    server = McpServer(settings, toolset, archive)
     app = _Api(
         title="Recado",
         version=version("recado"),
@@ -57,13 +40,18 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         openapi_url=OPENAPI_PATH,
         docs_url=None,  # those pages load scripts from other sites
         redoc_url=None,
-        lifespan=lambda _app: door.session_manager.run(),
+        lifespan=lambda _app: server.session_manager.run(),
     )
     # `AuthMiddleware` checks hosts, for every path alike.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    app.router.routes += door.streamable_http_app(transport_security=unchecked).routes
-    stream, messages = door.sse_app(transport_security=unchecked).routes
-    app.router.routes += [Route("/sse", _OneResponse(stream), methods=["GET"]), messages]
+    server.streamable_http_app(transport_security=unchecked)  # it makes the session manager
+    stream, messages = server.sse_app(transport_security=unchecked).routes
+    assert isinstance(messages, Mount)
+    app.router.routes += [
+        Route("/mcp", ResumableSessions(server.session_manager.handle_request)),
+        Route("/sse", ResumableStream(stream, messages.app), methods=["GET"]),
+        messages,
+    ]
     app.include_router(rest_routes(settings, toolset, archive))
     answer_refusals(app)
 

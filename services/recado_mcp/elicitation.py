@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 from mcp.server.mcpserver import Context
 from mcp.shared.exceptions import MCPError
-from mcp.types import ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
+from mcp.types import ClientCapabilities, ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from recado_core.i18n import _, use_locale
@@ -18,16 +18,23 @@ _FIELD = "send"
 _SECONDS_LEFT_TO_ACT = 4
 
 
-def can_ask(context: Context[Any, Any]) -> bool:
-    capabilities = context.client_capabilities
+def shows_forms(capabilities: ClientCapabilities | None) -> bool:
+    """Whether the client can put a form to its user."""
     elicitation = capabilities.elicitation if capabilities else None
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
 
 async def ask(question: str, call: Call, context: Context[Any, Any]) -> Reply | InputRequiredResult:
-    """The newer era has no way back to the client: it gets the question as a result, and repeats the call."""
+    """Ask for a yes or a no. In the newer era the client gets the question as a result, and repeats the call."""
     with use_locale(call.locale):
-        field = {"type": "boolean", "title": _("Send this message")}
+        # Some clients report an Accept without the tick as a cancel. A default of yes would let Enter alone send.
+        field = {
+            "type": "boolean",
+            "title": _("Tick this box to send the message"),
+            "description": _(
+                "Tick it (in a terminal, press Space), then choose Accept. Without the tick, nothing is sent."
+            ),
+        }
     schema = {"type": "object", "properties": {_FIELD: field}, "required": [_FIELD]}
     if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
         # The SDK seals this state, so an answer counts only for the very question that was put.
@@ -45,7 +52,7 @@ async def ask(question: str, call: Call, context: Context[Any, Any]) -> Reply | 
 
 
 def _reply_in(result: object) -> Reply:
-    """Some clients decline without showing the form, so only the form's own field is a person's answer."""
+    """Read the form's own field. A bare decline is no answer, since some clients decline without showing it."""
     if not isinstance(result, ElicitResult) or result.action != "accept":
         return "none"
     answer = (result.content or {}).get(_FIELD)

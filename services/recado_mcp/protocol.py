@@ -14,7 +14,7 @@ from recado_core.errors import Refusal
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_mcp.auth import caller_of
 from recado_mcp.definition import Answer, Call, Tool, Toolset
-from recado_mcp.elicitation import ask, can_ask
+from recado_mcp.elicitation import ask, shows_forms
 from recado_mcp.prompts import INSTRUCTIONS, add_prompts
 from recado_mcp.request_state import Archive
 from recado_mcp.tools.media import Media
@@ -60,7 +60,7 @@ class McpServer(MCPServer[None]):
     ) -> types.CallToolResult | types.InputRequiredResult:
         request: Any = context.request_context.request
         call = Call(self._configuration, self._toolset, self._archive, caller_of(request.scope))
-        may_ask = tool.question and can_ask(context)
+        may_ask = tool.question and shows_forms(context.client_capabilities)
         if may_ask and (question := await anyio.to_thread.run_sync(tool.ask, call, arguments)):
             reply = await ask(question, call, context)
             if isinstance(reply, types.InputRequiredResult):

@@ -1,4 +1,5 @@
 import json
+import select
 import subprocess
 
 import pytest
@@ -35,3 +36,15 @@ def test_a_wrong_token_and_a_broken_line_each_get_an_error(door, tmp_path):
     )
     broken, refused = map(json.loads, done.stdout.splitlines())
     assert broken["error"]["code"] == -32700 and refused["id"] == 7 and "valid token" in refused["error"]["message"]
+
+
+def test_the_relay_exits_when_its_parent_is_killed_and_its_input_stays_open(door, tmp_path):
+    command = [program(), "mcp", "--url", door.url, "--token", AGENT_TOKEN]
+    shell = ["/bin/sh", "-c", '"$@"; true', "sh", *command]
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": {"RECADO_HOME": tmp_path}}
+    with subprocess.Popen(shell, **options) as parent:
+        parent.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        parent.stdin.flush()
+        assert json.loads(parent.stdout.readline())["id"] == 1
+        parent.kill()
+        assert select.select([parent.stdout], [], [], 20)[0] and parent.stdout.read() == b""
