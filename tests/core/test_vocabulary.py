@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
 from recado_core.vocabulary import stored
-from recado_core.vocabulary.entries import MAX_BYTES, VocabularyEntry, decode, parse
+from recado_core.vocabulary.entries import MAX_BYTES, VocabularyEntry, check_unambiguous, decode, parse
 from recado_core.vocabulary.lists import HINT_CHARACTERS, Vocabulary, base_list, built_in_packs
 
 CLEAN = [VocabularyEntry("Água Verde"), VocabularyEntry("Batel", ("batéu", "ba tel"))]
@@ -21,6 +21,9 @@ words = st.text("abcdeçãÉ", min_size=1, max_size=12)
         "\ufeff# pacote: Curitiba\r\n\r\n  Água\xa0 Verde  # a district\r\nBatel :batéu;ba tel,\r\n",
         "- Água Verde\r- Batel\tbatéu\tba tel",
         '"Água Verde";\n;;\n-----\n"Batel: batéu, ba tel"',
+        "sep=;\nCerto;Errado\nÁgua Verde;\nBatel;batéu;ba tel\n",
+        'Água Verde,\nBatel,"batéu, ba tel"',
+        '"Água Verde",""\n"Batel","batéu","ba tel"',
         unicodedata.normalize("NFD", "Água Verde:\nBatel: batéu, ba tel"),
     ],
 )
@@ -30,14 +33,31 @@ def test_a_list_reads_the_same_however_it_was_typed_or_saved(text):
 
 @pytest.mark.parametrize("spelling", ["C#", "10:30", "https://example.net", "Minha Casa, Minha Vida", "R$ 1,50"])
 def test_signs_inside_a_spelling_are_kept(spelling):
+    check_unambiguous(spelling)
     assert parse(spelling) == [VocabularyEntry(spelling)]
+
+
+@pytest.mark.parametrize("sign", [" = ", "=", " -> ", " => ", " → ", " - ", " / ", "|", "; ", ", ", " ("])
+def test_a_line_that_may_be_two_spellings_is_refused_unless_quoted(db, sign):
+    line = f"Louro{sign}loiro"
+    for store in (stored.add, stored.replace_own, lambda connection, text: stored.install(connection, "mine", text)):
+        with pytest.raises(Refusal, match="Line 2 may be one spelling or several"):
+            store(db.admin, f"Batel\n{line}")
+    stored.add(db.admin, f'"{line}"')
+    stored.replace_own(db.admin, own := stored.load(db.admin).own)
+    assert parse(own) == [VocabularyEntry(line)]
+    assert Vocabulary(line).hint() == line  # as an earlier release stored it
+
+
+def test_no_built_in_line_is_ambiguous():
+    for text in (*built_in_packs().values(), base_list("en"), base_list("pt_BR")):
+        check_unambiguous(text)
 
 
 @pytest.mark.parametrize(
     ("data", "advice"),
     [
-        ("Água".encode("cp1252"), "UTF-8"),
-        ("Batel".encode("utf-16-le"), "UTF-8"),
+        (b"PK\3\4\x14\0\0\0", "not a text file"),
         (b"Batel\n: bateu", "Line 2"),
         (b"a" * 200, "own line"),
         (b"a\n" * MAX_BYTES, "200 kB"),

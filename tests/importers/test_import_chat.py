@@ -63,6 +63,12 @@ def test_an_export_is_imported_once_and_its_old_voice_note_is_transcribed(archiv
     ]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_an_export_that_windows_saved_again_reads_the_same(archive_services, encoding):
+    import_ana(archive_services, ANDROID.replace("\u200e", "").replace("\n", "\r\n").encode(encoding))
+    assert archive_services.texts() == TEXTS
+
+
 def test_an_export_over_live_messages_adds_only_the_file(archive_services, db):
     db.store(*as_whatsapp_tells_it())
     assert "Imported 0 new" in import_ana(archive_services)
@@ -250,11 +256,9 @@ def test_exports_and_history_in_any_order_give_each_message_once(archive_service
         ({"a/_chat.txt": ANDROID, "b/_chat.txt": ANDROID}, "several chats"),
         (b"PK\3\4 cut short", "damaged"),
         (ANDROID + "x" * (2 << 20), "characters long"),
-        (ANDROID.replace("\u200e", "").encode("latin-1"), "UTF-8"),
-        (ANDROID.encode("utf-16"), "UTF-8"),
         (b"", "No line"),
     ],
-    ids=["bomb", "path", "two chats", "cut", "endless line", "latin-1", "utf-16", "empty"],
+    ids=["bomb", "path", "two chats", "cut", "endless line", "empty"],
 )
 def test_bad_input_is_refused_whole_and_leaves_nothing(archive_services, content, cause):
     assert cause in archive_services.refusal(

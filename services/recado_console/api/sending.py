@@ -7,9 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from recado_console.http.dependencies import Guard
 from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
-from recado_core.errors import Refusal
-from recado_core.i18n import _
 from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long
+from recado_core.text.decoding import decode_text
 
 router = APIRouter(tags=["sending"])
 
@@ -73,7 +72,4 @@ async def upload_list(request: Request, guard: Guard) -> BlockReport:
 def block_list(content: bytes, guard: Guard) -> BlockReport:
     if len(content) > MAX_LIST_BYTES:
         raise list_is_too_long()
-    if b"\0" in content:
-        raise Refusal(_("That is not a text file in UTF-8. Save the list as CSV UTF-8, and add it again."))
-    # Digits are the same in every encoding that gets here, so at worst a reason loses an accent.
-    return guard.block_list(content.decode(errors="replace"))
+    return guard.block_list(decode_text(content))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.text.decoding import decode_text
 
 MAX_BYTES = 200_000
 MAX_SPELLING = 100
@@ -15,6 +16,12 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _PACK_NAME = re.compile(r"^[ \t]*#[ \t]*(?:pack|pacote)[ \t]*:(.+)", re.IGNORECASE | re.MULTILINE)
 # A tab is what two spreadsheet columns paste as. The colon of a time or a link belongs to the spelling.
 _AFTER_RIGHT = re.compile(r"\t|：|(?<!\d):(?!//)|:(?![\d/])")
+_CSV_DELIMITER = re.compile(r";(?! )|(?<!\d),(?! )|,(?![\d ])")
+_QUOTED = re.compile(r'["“]([^"“”]*)["”]')
+_OTHER_SEPARATOR = re.compile(r"[;|→←⇒]|[-=]>|<-|^[^/]*=|\s[-\u2013\u2014/>]\s|\s\(")
+_HEADING = re.compile(
+    r"(right|corre[ct]+[oa]?|cert[oa]|word|palavra|termo?)s?\W+(wrong|errad[oa]|erro|error)s?\W*", re.I
+)
 _BETWEEN_WRONG = re.compile(r"[;\t，、]|(?<!\d),|,(?!\d)")
 _BULLET = re.compile(r"^[-*•]\s")
 _INVISIBLE = re.compile(r"[\u200b\u200e\u200f\ufeff\x1a]")
@@ -27,15 +34,26 @@ class VocabularyEntry:
     wrong: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.right}: {', '.join(self.wrong)}" if self.wrong else self.right
+        if self.wrong:
+            return f"{self.right}: {', '.join(self.wrong)}"
+        return f'"{self.right}"' if _is_ambiguous(self.right) or _CSV_DELIMITER.search(self.right) else self.right
 
 
 def decode(data: bytes) -> str:
     _check_size(len(data))
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refusal(_("This file is not UTF-8 text. Save it as plain text, with the encoding UTF-8.")) from None
+    return decode_text(data)
+
+
+def check_unambiguous(text: str) -> None:
+    """Refuse a line that may be two spellings as well as one. Lists that are stored already are read without this."""
+    for number, line in enumerate(text.splitlines(), 1):
+        entry = parse_line(line, number)
+        if entry and not entry.wrong and not _QUOTED.match(_content(line)) and _is_ambiguous(entry.right):
+            sentence = _(
+                "Line {number} may be one spelling or several: {line}. Write it as “Right: wrong, wrong”, put each "
+                "word on its own line, or put it in quotes if it is one name."
+            )
+            raise Refusal(sentence.format(number=number, line=entry.right))
 
 
 def parse(text: str) -> list[VocabularyEntry]:
@@ -44,18 +62,17 @@ def parse(text: str) -> list[VocabularyEntry]:
 
 
 def parse_line(line: str, number: int = 1) -> VocabularyEntry | None:
-    line = unicodedata.normalize("NFC", _INVISIBLE.sub("", line))
-    if _CONTROL.search(line):
-        raise Refusal(
-            _("Line {number} is not text. Save the file as plain text, with the encoding UTF-8.").format(number=number)
-        )
-    line = _BULLET.sub("", _COMMENT.sub("", line).strip())
-    first, *rest = _AFTER_RIGHT.split(line, maxsplit=1)
+    if _CONTROL.search(_INVISIBLE.sub("", line)):
+        raise Refusal(_("Line {number} is not text. Save the file as plain text.").format(number=number))
+    line = _content(line)
+    if line.startswith("sep=") or _HEADING.fullmatch(line.lstrip('"')):
+        return None
+    first, *rest = _split_after_right(line)
     right = _tidy(first)
     wrong = tuple(filter(None, map(_tidy, _BETWEEN_WRONG.split(rest[0])))) if rest else ()
     if wrong and not right:
         raise Refusal(
-            _("Line {number} lacks the right spelling. Write it as `Right: wrong, wrong`.").format(number=number)
+            _("Line {number} lacks the right spelling. Write it as “Right: wrong, wrong”.").format(number=number)
         )
     if any(len(spelling) > MAX_SPELLING for spelling in (right, *wrong)):
         raise Refusal(
@@ -82,6 +99,29 @@ def distinct(spellings: Iterable[str]) -> list[str]:
     for spelling in spellings:
         firsts.setdefault(key_of(spelling), spelling)
     return list(firsts.values())
+
+
+def _content(line: str) -> str:
+    """A line without its comment, its bullet and invisible characters."""
+    line = unicodedata.normalize("NFC", _INVISIBLE.sub("", line))
+    return _BULLET.sub("", _COMMENT.sub("", line).strip())
+
+
+def _split_after_right(line: str) -> list[str]:
+    """Cut after the right spelling: at a colon or a tab, else after a CSV's first cell."""
+    if _AFTER_RIGHT.search(line):
+        return _AFTER_RIGHT.split(line, maxsplit=1)
+    if quoted := _QUOTED.match(line):
+        return [quoted[1], line[quoted.end() :]] if line[quoted.end() :].startswith((",", ";")) else [line]
+    delimiter = re.search(r";(?! )", line) or _CSV_DELIMITER.search(line)
+    return [line[: delimiter.start()], line[delimiter.end() :]] if delimiter else [line]
+
+
+def _is_ambiguous(spelling: str) -> bool:
+    """A comma belongs to a name only between capitalised phrases, as in `Minha Casa, Minha Vida`."""
+    parts = spelling.split(", ")
+    is_list = len(parts) > 1 and not all(" " in part and not part[0].islower() for part in parts)
+    return is_list or bool(_OTHER_SEPARATOR.search(spelling))
 
 
 def _tidy(spelling: str) -> str:

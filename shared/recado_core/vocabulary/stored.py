@@ -9,7 +9,15 @@ from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.jobs import queue
-from recado_core.vocabulary.entries import VocabularyEntry, distinct, key_of, pack_name_in, parse, parse_line
+from recado_core.vocabulary.entries import (
+    VocabularyEntry,
+    check_unambiguous,
+    distinct,
+    key_of,
+    pack_name_in,
+    parse,
+    parse_line,
+)
 from recado_core.vocabulary.lists import Vocabulary, base_list, built_in_packs
 
 BASE = "base"  # stands for the built-in words where a pack's name would
@@ -44,6 +52,7 @@ def add(connection: Connection, text: str) -> list[VocabularyEntry]:
 
 
 def replace_own(connection: Connection, text: str) -> None:
+    check_unambiguous(text)
     with _changing(connection):
         _save(connection, _OWN, text)
 
@@ -58,7 +67,7 @@ def install(connection: Connection, name: str, text: str | None = None) -> str:
         text = _built_in(name) if text is None else text
         _some_entries(text)
         if name in (_OWN, BASE):
-            raise Refusal(_("This pack needs a name of its own. Start it with a line such as `# pack: my-town`."))
+            raise Refusal(_("This pack needs a name of its own. Start it with a line such as “# pack: my-town”."))
         if len(load(connection).packs.keys() | {name}) > MAX_PACKS:
             raise Refusal(_("There may be {limit} packs at most. Remove one first.").format(limit=MAX_PACKS))
         _save(connection, name, text)
@@ -117,8 +126,9 @@ def _built_in(name: str) -> str:
 
 def _some_entries(text: str) -> list[VocabularyEntry]:
     if entries := parse(text):
+        check_unambiguous(text)
         return entries
-    raise Refusal(_("There are no words in it. Write one right spelling a line, or `Right: wrong, wrong`."))
+    raise Refusal(_("There are no words in it. Write one right spelling a line, or “Right: wrong, wrong”."))
 
 
 def _merged(entries: list[VocabularyEntry]) -> list[VocabularyEntry]:

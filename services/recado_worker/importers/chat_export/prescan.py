@@ -4,11 +4,10 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from io import TextIOWrapper
 
-from recado_core.api.imports import SQLITE_MAGIC
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.text.decoding import NotText, decode_text, open_text
 from recado_core.text.formatting import format_number
 from recado_worker.importers.bundle import Bundle, base_name, folder_of
 from recado_worker.importers.chat_export.dates import DateEvidence
@@ -55,11 +54,8 @@ def find_chat_text(bundle: Bundle, max_depth: int | None) -> str | None:
 def entries_of(
     bundle: Bundle, path: str, warnings: ParseWarnings, accepts: Callable[[ExportEntry], bool] = bool
 ) -> Iterator[ExportEntry]:
-    try:
-        with TextIOWrapper(bundle.open(path), encoding="utf-8-sig") as text:
-            yield from read_entries(text, warnings, accepts)
-    except UnicodeDecodeError:
-        raise _not_utf8() from None
+    with bundle.open(path) as file:
+        yield from read_entries(open_text(file), warnings, accepts)
 
 
 def prescan(bundle: Bundle, path: str) -> Prescan:
@@ -96,12 +92,9 @@ def _rank(path: str, bundle: Bundle) -> tuple[int, bool, bool, bool]:
 
 
 def _starts_like_a_chat(bundle: Bundle, path: str) -> bool:
-    head = bundle.head(path, _HEAD_BYTES)
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")) and len(bundle.sizes) == 1:
-        raise _not_utf8()
-    lines = [line for line in head.decode(errors="replace").splitlines() if line.strip()]
-    return not head.startswith(SQLITE_MAGIC) and any(map(starts_entry, lines[:_HEAD_LINES]))
-
-
-def _not_utf8() -> Refusal:
-    return Refusal(_("This file is not UTF-8 text. Save it as plain text, with the encoding UTF-8."))
+    try:
+        head = decode_text(bundle.head(path, _HEAD_BYTES))
+    except NotText:
+        return False
+    lines = [line for line in head.splitlines() if line.strip()]
+    return any(map(starts_entry, lines[:_HEAD_LINES]))

@@ -10,6 +10,7 @@ from recado_core.archive import dedup, files
 from recado_core.archive.dedup import Fingerprint
 from recado_core.archive.people import find_or_add
 from recado_core.events import Attachment, Edit, Event, Kind, Message, Revoke
+from recado_core.text.decoding import NotText, decode_text
 from recado_worker.importers.batch import MEDIA_TYPES, ImportContext
 from recado_worker.importers.chat_export.markers import Meaning, has_generated_name, mime_of
 
@@ -151,6 +152,10 @@ def _events(new: Fingerprint, known: Fingerprint | None) -> Iterator[Event]:
 
 def _vcard_text(card: bytes) -> str:
     """The names, numbers and addresses in a vCard."""
-    fields = (line.partition(":") for line in card.decode(errors="replace").splitlines())
+    try:
+        text = decode_text(card)
+    except NotText:
+        return ""
+    fields = (line.partition(":") for line in text.splitlines())
     wanted = (value for name, _, value in fields if name.partition(";")[0].rpartition(".")[2] in ("FN", "TEL", "EMAIL"))
     return ", ".join(wanted)

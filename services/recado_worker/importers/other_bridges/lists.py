@@ -6,6 +6,7 @@ from recado_core.config.preferences import Preferences
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.people import do_not_contact
+from recado_core.text.decoding import decode_text
 from recado_core.vocabulary import entries
 from recado_core.vocabulary import stored as vocabulary
 from recado_worker.importers.batch import ImportContext
@@ -27,8 +28,7 @@ def import_lists(context: ImportContext, preferences: Preferences) -> bool:
                 raise do_not_contact.list_is_too_long()
             content = context.bundle.head(name, do_not_contact.MAX_LIST_BYTES)
             if path.name == "nao-contatar.txt":
-                # A reason in another encoding must not cost anyone their place on the list.
-                _add_blocks(context, content.decode(errors="replace"), preferences.region)
+                _add_blocks(context, decode_text(content), preferences.region)
             elif entries.parse(text := entries.decode(content)):
                 _add_words(context, text, path.stem if is_pack else None)
         except Refusal as refusal:

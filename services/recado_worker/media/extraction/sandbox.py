@@ -3,7 +3,6 @@
 The file's kind is told by its content, never by its name. Each parser is imported only when it is needed.
 """
 
-import io
 import re
 import resource
 import sys
@@ -12,13 +11,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from recado_core.text.decoding import NotText, open_text
+
 CPU_SECONDS = 25
 MEMORY_BYTES = 768 * 2**20
 MAX_CHARACTERS = 200_000
 _READING_SECONDS = 15  # of CPU, after which a long document is cut rather than failed
 _IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftypavif", re.DOTALL)
 _PDF = re.compile(rb".{0,1024}?%PDF-\d\.\d", re.DOTALL)  # some web servers put bytes before it, and viewers allow that
-_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _RUNS = "w:r | (w:hyperlink | w:ins | w:moveTo | w:smartTag | w:fldSimple | w:sdt/w:sdtContent)/w:r"
 
 
@@ -49,10 +49,11 @@ def _text_of(file: BinaryIO, head: bytes) -> Iterator[str]:
         yield from _pdf_pages(file)
     elif head.startswith(b"PK\3\4"):
         yield from _word_paragraphs(file)
-    elif _BINARY.search(head):
-        raise Unsupported
     else:
-        yield io.TextIOWrapper(file, "utf-8-sig", "replace").read(MAX_CHARACTERS + 1)
+        try:
+            yield open_text(file).read(MAX_CHARACTERS + 1)
+        except NotText:
+            raise Unsupported from None
 
 
 def _pdf_pages(file: BinaryIO) -> Iterator[str]:
