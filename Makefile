@@ -15,18 +15,19 @@ demo: install
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test lint $(SLOW_SUITES): GROUPS := --group dev
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-browser: GROUPS := --group browser
+test-browser: GROUPS += --group browser
 $(SLOW_SUITES): test-%: install
 	$(BIN)/pytest -m $* --timeout 3600 --capture no
 
 # One part alone: make bench ONLY=voice
-bench: GROUPS := --group bench
+bench: GROUPS := --group dev --group bench
 bench: install
 	$(BIN)/python -m tests.bench $(ONLY)
 
@@ -37,7 +38,7 @@ catalogue: install
 	$(BIN)/python deploy/catalogue.py
 
 install: $(UV)
-	@$(UV) sync --frozen --inexact --compile-bytecode --python $(PYTHON) $(GROUPS)
+	@$(UV) sync --frozen --inexact --no-default-groups --compile-bytecode --python $(PYTHON) $(GROUPS)
 
 $(UV):
 	$(PYTHON) deploy/get_uv.py $@

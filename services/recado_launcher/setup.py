@@ -17,6 +17,7 @@ from recado_core.errors import Refusal
 from recado_core.logs import start_logging
 from recado_core.people.tokens import set_main_token
 from recado_launcher.exits import refusing_system_errors
+from recado_launcher.missing_archive import check_new_archive_is_wanted
 from recado_launcher.secrets import HOLDERS, generated_secret, write_secrets
 
 _GENERATED_UNLESS_SET = ("agent_token", "owner_token", "assistant_token", "webhook_secret")
@@ -92,6 +93,7 @@ def _prepare_database(settings: Settings, passwords: Mapping[str, str], agent_to
         tune(admin)
         schema.create_roles(admin, passwords)
         if not scalar(admin, "SELECT 1 FROM pg_database WHERE datname = %s", [settings.database_name]):
+            check_new_archive_is_wanted(settings)
             admin.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(settings.database_name)))
     with connect(make_conninfo(settings.database_url, dbname=settings.database_name)) as admin:
         schema.migrate(admin)

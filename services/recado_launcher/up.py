@@ -12,16 +12,17 @@ from pathlib import Path
 from recado_core.config.settings import PREFIX, Settings, load_settings
 from recado_core.errors import Refusal
 from recado_core.logs import start_logging
-from recado_launcher.embedded_servers import Postgres, redis_command
+from recado_launcher.embedded_servers import Postgres, has_cluster, redis_command
 from recado_launcher.exits import refusing_system_errors
 from recado_launcher.invocation import pasteable
+from recado_launcher.missing_archive import check_new_archive_is_wanted
 from recado_launcher.preflight import check_ports, run_folder_for, sole_use_of
 from recado_launcher.probe import answers
 from recado_launcher.secrets import environment_of, generated_secret
 from recado_launcher.supervisor import Program, Supervisor
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_HEAD_START_SECONDS = 10  # at most, for the doors to open before the workers take their share of the cores
+_HEAD_START_SECONDS = 10  # at most, for mcp and the console to open before the workers take their share of the cores
 _SECRETS_OF = {"transcriber": "worker", "tour": "console"}  # the others hold their own
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ def run_stack(demo: bool) -> None:
 
 
 def _mention_unknown_settings() -> None:
-    """A misspelt RECADO_APPROVAL would otherwise leave the default in force, unnoticed."""
+    """Warn of unknown RECADO_ variables: a misspelt RECADO_APPROVAL would leave the default in force."""
     known = [name.upper() for name in Settings.model_fields]
     for variable in os.environ:
         if variable.startswith(PREFIX) and (name := variable.removeprefix(PREFIX).upper()) not in known:
@@ -106,7 +107,7 @@ def _start(supervisor: Supervisor, settings: Settings, run_folder: Path) -> None
 
 
 def _is_wiring(name: str) -> bool:
-    """Services take these from setup's files, and libpq's own variables would lead them to another server."""
+    """Whether a variable would lead a service to another server than the one in setup's files."""
     return name.upper() in ("RECADO_DATABASE_URL", "RECADO_REDIS_URL") or name.startswith("PG")
 
 
@@ -117,11 +118,13 @@ def _command(service: str) -> list[str]:
 def _start_databases(
     supervisor: Supervisor, settings: Settings, run_folder: Path, environment: dict[str, str]
 ) -> dict[str, str]:
-    """Returns their addresses, as setup's variables."""
+    """Start Postgres and Valkey, and return their addresses as setup's variables."""
     if settings.redis_bin and not settings.redis_bin.is_file():
         raise Refusal(f"RECADO_REDIS_BIN should name a redis-server or valkey-server: {settings.redis_bin} is not one.")
     if settings.postgres_bin and not (settings.postgres_bin / "postgres").is_file():
         raise Refusal(f"RECADO_POSTGRES_BIN should name the folder of `postgres`: {settings.postgres_bin} is not it.")
+    if not has_cluster(settings.home / "postgres"):
+        check_new_archive_is_wanted(settings)
     password = generated_secret(settings, "postgres_password")
     postgres = Postgres.prepare(settings.home / "postgres", run_folder, password, settings.postgres_bin)
     # No earlier server is left. After a power cut, the number in this file may well be another process's.

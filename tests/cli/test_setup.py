@@ -11,6 +11,7 @@ from recado_core.people.tokens import act_as, digest_of
 from recado_launcher.secrets import HOLDERS, environment_of
 from recado_launcher.setup import set_up
 from tests.support.servers import PASSWORD, running_postgres
+from tests.support.stack import new_stack
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +128,29 @@ def test_a_service_inherits_the_environment_less_the_secrets_of_others():
     environment = {"PATH": "/bin", "RECADO_MODEL": "small", "recado_owner_token": "a", "RECADO_EVOLUTION_KEY": "b"}
     assert environment_of("mcp", environment).keys() == {"PATH", "RECADO_MODEL"}
     assert environment_of("gateway", environment).keys() == {"PATH", "RECADO_MODEL", "RECADO_EVOLUTION_KEY"}
+
+
+@pytest.mark.parametrize("state", ['{"account": {"phone": "5541990000000@s.whatsapp.net"}}', ""])
+def test_a_paired_home_whose_archive_is_missing_starts_an_empty_one_only_when_told_to(
+    run_setup, own_cluster, tmp_path, state
+):
+    with connect(own_cluster.postgres.url("postgres", PASSWORD, "postgres")) as admin:
+        admin.execute("DROP DATABASE IF EXISTS recado")
+    (tmp_path / "gateway").mkdir()
+    (tmp_path / "gateway/state.json").write_text(state)
+    for _start in range(2):
+        with pytest.raises(Refusal, match=r"archive is missing.*RECADO_NEW_ARCHIVE"):
+            run_setup()
+    run_setup(new_archive=True)
+    run_setup()
+    assert admits(load_settings("console").agent_token)
+
+
+def test_up_creates_no_cluster_where_a_paired_homes_is_missing():
+    with new_stack(whatsapp=False, transcription="off") as stack:
+        for folder in ("gateway", "postgres"):
+            (stack.home / folder).mkdir(parents=True)
+        (stack.home / "gateway/state.json").write_text('{"account": {"phone": "5541990000000@s.whatsapp.net"}}')
+        refused = stack.run("up", check=False)
+        assert refused.returncode == 1 and f"missing from {stack.home / 'postgres'}" in refused.stderr
+        assert list((stack.home / "postgres").iterdir()) == []

@@ -108,6 +108,8 @@ class Settings(BaseSettings, Preferences):
     assistant_key: Secret = ""
     """The key for that endpoint. Only the assistant gets it."""
 
+    new_archive: bool = False
+    """Let a paired Recado whose archive is lost start with an empty one. Set it for that one start."""
     postgres_bin: Folder | None = None
     """Without Docker: a folder of Postgres 18 programs to use in place of the embedded ones."""
     redis_bin: Folder | None = None
