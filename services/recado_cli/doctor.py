@@ -1,7 +1,6 @@
 """`recado doctor`: one line for each part, with the fix where it is at fault."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from itertools import chain
@@ -18,6 +17,7 @@ from recado_core.db.connection import Connection, connect, scalar
 from recado_core.jobs.broker import open_celery
 from recado_core.status.bridge import load_health
 from recado_core.status.speech import speech_status
+from recado_core.storage.disk_space import MB, free_bytes, has_room
 from recado_launcher.probe import ANSWER_SECONDS, answers
 from recado_speech import BadAudioError, Engine, SpeechError, open_engine
 
@@ -39,11 +39,11 @@ def examine(file: str | None, use_vocabulary: bool) -> bool:
 def _disk(settings: Settings) -> Iterator[Finding]:
     media = settings.folder("media")
     folder = next(path for path in (media, *media.parents) if os.access(path, os.F_OK))
-    free = shutil.disk_usage(folder).free
+    free = free_bytes(folder)
     if not os.access(folder, os.W_OK):
         yield "FAULT", "Disk", f"{folder} cannot be written. Change its owner, or set RECADO_HOME to another folder."
-    elif free < settings.min_free_mb * 1e6:
-        yield "FAULT", "Disk", f"Only {free / 1e6:.0f} MB are free under {settings.home}. Free some space."
+    elif not has_room(folder, 0, settings.min_free_mb):
+        yield "FAULT", "Disk", f"Only {free // MB} MB are free under {settings.home}. Free some space."
     else:
         yield "ok", "Disk", f"{free / 1e9:.1f} GB are free under {settings.home}."
 
@@ -82,7 +82,7 @@ def _services(connection: Connection, settings: Settings) -> Iterator[Finding]:
             replies = celery.control.ping(timeout=ANSWER_SECONDS / 2) or []
         is_up = any(name.startswith("worker@") for reply in replies for name in reply)
         yield ("ok", "Worker", "It answers.") if is_up else ("FAULT", "Worker", f"No answer. {_RESTART}")
-    if stuck := scalar(connection, "SELECT count(*) FROM job WHERE kind = 'download' AND attempts > 3"):
+    if stuck := scalar(connection, "SELECT count(*) FROM pending_job WHERE kind = 'download' AND attempts > 3"):
         advice = "Check the network, RECADO_PROXY and the free disk space; the worker's log names the cause."
         yield "FAULT", "Downloads", f"{stuck} keep failing, and are tried again by themselves. {advice}"
     speech = speech_status(connection)

@@ -3,7 +3,6 @@
 import logging
 import os
 import pkgutil
-import shutil
 import signal
 import threading
 
@@ -12,6 +11,7 @@ import redis
 from recado_core.api.stream import LANES
 from recado_core.config.settings import Settings
 from recado_core.http.server import server_for
+from recado_core.storage import disk_space
 from recado_gateway.backends.base import Backend, Inbox
 from recado_gateway.control import control_app
 from recado_gateway.convert import Converter
@@ -66,8 +66,8 @@ def _run_while_there_is_room(settings: Settings, inbox: Inbox, backend: Backend,
     """WhatsApp keeps messages for a device that is away, but not those that a device took and could not write."""
     is_running = False
     while not stopping.is_set():
-        floor = settings.min_free_mb * 2**20 * (_RESUME_MARGIN if inbox.status.record.disk_full else 1)
-        has_room = shutil.disk_usage(settings.folder("gateway")).free >= floor
+        floor = settings.min_free_mb * (_RESUME_MARGIN if inbox.status.record.disk_full else 1)
+        has_room = disk_space.has_room(settings.folder("gateway"), 0, floor)
         inbox.status.update(disk_full=not has_room)
         if has_room != is_running:
             (backend.start if has_room else backend.stop)()

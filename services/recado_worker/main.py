@@ -1,4 +1,4 @@
-"""The three services of this package. Each imports only its own part."""
+"""The entry points of the worker, the transcriber and Flower. Each imports only its own part."""
 
 import os
 import signal

@@ -172,7 +172,7 @@ def read_flower(stack):
         workers = flower.get("/api/workers", params={"refresh": 1}).raise_for_status().json()
         paths = ["/", "/tasks", "/broker", "/metrics", "/workers?json=1", "/api/queues/length"]
         paths += [f"/task/{id}" for id in tasks] + [f"/worker/{name}" for name in workers]
-        assert workers and {"download", "transcribe", "read", "import"} <= {task["name"] for task in tasks.values()}
+        assert workers and {"download", "transcribe", "extract", "import"} <= {task["name"] for task in tasks.values()}
         return "\n".join([str(tasks), str(workers), *(flower.get(path).text for path in paths)])
 
 

@@ -45,7 +45,7 @@ def test_half_a_million_messages_leave_memory_redis_and_the_spool_no_larger():
 
 
 def is_idle(connection):
-    waiting = "SELECT live_waiting + history_waiting + (SELECT count(*) FROM job WHERE queue <> 'chore') FROM bridge"
+    waiting = "SELECT live_waiting + history_waiting + (SELECT count(*) FROM job WHERE subject <> '') FROM bridge"
     return scalar(connection, waiting) == 0
 
 

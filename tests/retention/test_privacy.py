@@ -9,7 +9,7 @@ import pytest
 
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke, Unreadable
-from recado_worker.retention.expiry import CHORES
+from recado_worker.retention.expiry import HANDLERS
 from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, message, voice_note
 
 NOW, DAY = int(time.time()) - 10, 86_400
@@ -117,10 +117,10 @@ def test_disappearing_messages_go_when_their_time_is_up_unless_kept(archive_serv
     choose_preferences(db.admin, {"keep_disappearing": True})
     db.store(voice_note(ANA, SOUND, at=NOW - 100, expires_in=60), message(ANA, "ainda não", expires_in=DAY))
     path = archive_services.add_file(SOUND, "marcada")
-    archive_services.chore(CHORES["expire"])
+    archive_services.run_job(HANDLERS["expire"])
     assert len(archive_services.texts()) == 2
     choose_preferences(db.admin, {"keep_disappearing": False})
-    archive_services.chore(CHORES["expire"])
+    archive_services.run_job(HANDLERS["expire"])
     assert (archive_services.texts(), archive_services.tables_holding("marcada"), path.exists()) == (
         ["ainda não"],
         [],
@@ -137,11 +137,11 @@ def test_the_retention_setting_and_leftovers(archive_services, db):
     for name, age in (("stale", 7200), ("fresh", 60)):
         (folder / name).touch()
         os.utime(folder / name, (NOW - age, NOW - age))
-    archive_services.chore(CHORES["expire"])
+    archive_services.run_job(HANDLERS["expire"])
     assert archive_services.texts() == ["velha", "nova"]
     assert (db.rows("SELECT reason FROM set_aside"), archive_services.transfers()) == ([("new",)], [folder / "fresh"])
     choose_preferences(db.admin, {"message_retention_days": 10})
-    archive_services.chore(CHORES["expire"])
+    archive_services.run_job(HANDLERS["expire"])
     assert archive_services.texts() == ["nova"]
 
 
@@ -155,5 +155,5 @@ def test_edits_and_reactions_whose_message_never_came_expire_after_the_history_s
     targets = "SELECT ARRAY(SELECT target FROM amendment UNION ALL SELECT target FROM reaction ORDER BY 1)"
     for waiting, kept in ((1, ["deleted", "here", "new", "old", "old"]), (0, ["deleted", "here", "new"])):
         db.admin.execute("UPDATE bridge SET history_waiting = %s", [waiting])
-        archive_services.chore(CHORES["expire_orphans"])
+        archive_services.run_job(HANDLERS["expire_orphans"])
         assert db.value(targets) == kept

@@ -12,8 +12,9 @@ from recado_core.archive import files
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
-from recado_worker.owner_jobs import HANDLERS
+from recado_core.jobs.leases import Lease
 from recado_worker.runtime.job import Job
+from recado_worker.subprocess_handlers import HANDLERS
 from tests.support.console import RunningConsole, running_console
 from tests.support.jobs import run_due_jobs
 from tests.support.samples import ACCOUNT
@@ -76,9 +77,9 @@ class ArchiveServices:
             [jid, [jid], text],
         )
 
-    def chore(self, handler):
-        job_id = self.db.value("INSERT INTO job (kind, subject, priority) VALUES ('chore', '', 6) RETURNING id")
-        handler.run(Job(self.settings, self.db.connect("worker"), job_id, 0, "chore", "", 6, {}))
+    def run_job(self, handler):
+        job_id = self.db.value("INSERT INTO job (kind, subject, priority) VALUES ('test', '', 6) RETURNING id")
+        handler.run(Job(self.settings, self.db.connect("worker"), Lease(job_id, 0, "test", "", 6, {})))
         self.db.admin.execute("DELETE FROM job WHERE id = %s", [job_id])
 
     def texts(self):

@@ -3,8 +3,8 @@
 from recado_core.db.connection import open_pool, scalar
 from recado_worker.runtime.runner import Runner
 
-_NEXT = """SELECT id FROM job WHERE kind = ANY (%s) AND holder IS NULL AND finished_at IS NULL
-           AND next_attempt_at <= now() ORDER BY priority, next_attempt_at, id LIMIT 1"""
+_NEXT = """SELECT id FROM job WHERE kind = ANY (%s) AND worker_id IS NULL AND finished_at IS NULL
+           AND next_attempt_at <= now() ORDER BY priority, position, id LIMIT 1"""
 
 
 def run_due_jobs(settings, handlers, limit=1000):

@@ -18,7 +18,7 @@ class Pipeline:
 
     def __init__(self, db, settings, pool, whisper):
         self.db, self.settings, self._pool = db, settings, pool
-        self.handlers = service.own_handlers(settings)
+        self.handlers = service.thread_handlers(settings)
         self.open_loads = c_int(0)
         self.start_transcriber(lambda _: whisper)
 
@@ -40,7 +40,7 @@ class Pipeline:
         self.work()
         self.transcribe()
 
-    def chore(self, kind):
+    def run_job(self, kind):
         self.db.rows("SELECT enqueue(%s, '', 3)", [kind])
         self.work()
 

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recado_core.events import Revoke
+from recado_core.jobs.leases import LONGEST_WAIT_SECONDS
 from recado_core.storage.paths import file_path
 from recado_worker.media.download import cdn
 from recado_worker.media.download.decryption import decrypt
 from recado_worker.runtime.job import WorkerCrashError
-from recado_worker.runtime.runner import LONGEST_WAIT_SECONDS, MAX_STRIKES
+from recado_worker.runtime.runner import MAX_CRASHES
 from tests.fake_whatsapp.media import Cdn
 from tests.support.media import GARDEN, TRAIN, hosted, sha256
 from tests.support.samples import ANA, BRUNO, GROUP, OWNER
@@ -119,7 +120,7 @@ def test_a_long_outage_makes_the_waits_grow_and_fails_nothing(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN))
     wa.go_offline()
     waits = []
-    for _ in range(3 * MAX_STRIKES):
+    for _ in range(3 * MAX_CRASHES):
         assert pipeline.work() == 1
         waits.append(db.value("SELECT ceil(extract(epoch FROM next_attempt_at - now()))::int FROM job"))
         pipeline.skip_waits()
@@ -138,10 +139,10 @@ def test_damage_and_redirects_are_tried_a_few_times_only(db, wa, pipeline, statu
     while pipeline.work():
         pipeline.skip_waits()
     assert (pipeline.media(note).status, len(pipeline.files())) == (outcome, outcome == "waiting")
-    assert len(wa.downloads) == (times + 1 if times else MAX_STRIKES)
+    assert len(wa.downloads) == (times + 1 if times else MAX_CRASHES)
 
 
-@pytest.mark.parametrize(("status", "times", "outcome"), [(200, MAX_STRIKES, "failed"), (404, 1, "expired")])
+@pytest.mark.parametrize(("status", "times", "outcome"), [(200, MAX_CRASHES, "failed"), (404, 1, "expired")])
 def test_a_download_that_was_given_up_is_tried_again_on_demand_a_day_later(db, wa, pipeline, status, times, outcome):
     db.store(note := hosted(wa, GARDEN, status=status, times=times))
     while pipeline.work():
@@ -172,7 +173,7 @@ def test_a_file_over_the_limit_is_refused_whatever_size_it_states(db, wa, pipeli
 def test_a_full_disk_only_delays_a_note(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN))
     pipeline.settings.min_free_mb = 10**12
-    for _ in range(2 * MAX_STRIKES):
+    for _ in range(2 * MAX_CRASHES):
         pipeline.work()
         pipeline.skip_waits()
     pipeline.settings.min_free_mb = 0

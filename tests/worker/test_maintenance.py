@@ -55,10 +55,10 @@ def test_retention_keeps_transcript_and_key_and_any_file_that_is_still_needed(db
     pipeline.ask(unheard)
     pipeline.work()
     db.admin.execute("UPDATE file SET fetched_at = to_timestamp(%s)", [LAST_MONTH])
-    pipeline.chore("apply_retention")
+    pipeline.run_job("apply_retention")
     assert len(pipeline.files()) == 4
     choose_preferences(db.admin, {"media_retention_days": 7})
-    pipeline.chore("apply_retention")
+    pipeline.run_job("apply_retention")
     assert pipeline.files() == sorted(sha256(content).hex() for content in (TRAIN, NAME))
     assert "garden" in pipeline.media(old).text and pipeline.media(document).text is None
     pipeline.ask(document)
@@ -69,17 +69,17 @@ def test_retention_keeps_transcript_and_key_and_any_file_that_is_still_needed(db
 def test_turning_groups_on_reaches_their_recent_notes(db, wa, pipeline):
     recent, old = hosted(wa, GARDEN, chat=GROUP, sender=ANA), hosted(wa, TRAIN, chat=GROUP, sender=ANA, at=LAST_MONTH)
     db.store(recent, old)
-    pipeline.chore("catch_up")
+    pipeline.run_job("request_missing")
     assert wa.downloads == []
     choose_preferences(db.admin, {"transcribe_groups": True})
-    pipeline.chore("catch_up")
+    pipeline.run_job("request_missing")
     assert pipeline.statuses(recent, old) == ["waiting", "in_group"] and len(wa.downloads) == 1
 
 
 def test_a_note_whose_job_was_lost_gets_another(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN))
     db.admin.execute("DELETE FROM job")
-    pipeline.chore("catch_up")
+    pipeline.run_job("request_missing")
     pipeline.run()
     assert pipeline.media(note).status == "transcript"
 
@@ -100,8 +100,8 @@ def test_the_sweep_removes_what_a_crash_left_once_it_is_old_and_nothing_else(db,
     file_path(pipeline.settings, sha256(TRAIN)).write_bytes(TRAIN)
     for name in (f"{'0' * 32}.draft", "notes.txt"):
         (pipeline.settings.folder("media") / name).touch()
-    pipeline.chore("sweep")
+    pipeline.run_job("remove_stray_files")
     assert len(pipeline.files()) == 4
     monkeypatch.setattr(maintenance, "STRAY_AFTER_SECONDS", -1)
-    pipeline.chore("sweep")
+    pipeline.run_job("remove_stray_files")
     assert pipeline.files() == [sha256(GARDEN).hex(), "notes.txt"]

@@ -5,9 +5,11 @@ import pytest
 
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
-from recado_core.jobs import queue
-from recado_worker.runtime import runner
+from recado_core.jobs import leases, queue
+from recado_core.jobs.kinds import KINDS, QUEUES
+from recado_worker import subprocess_handlers
 from recado_worker.runtime.job import Handler
+from recado_worker.service import thread_handlers
 from tests.support.jobs import run_due_jobs
 from tests.support.waiting import wait_for
 
@@ -20,7 +22,7 @@ def run(db):
 def test_a_job_asked_for_twice_runs_once_and_once_more_if_asked_for_meanwhile(db, run):
     for _ in range(2):
         queue.enqueue(db.admin, "task")
-    assert run(lambda job: queue.enqueue(db.admin, "task") if job.turn == 1 else None) == 2
+    assert run(lambda job: queue.enqueue(db.admin, "task") if job.lease.fencing_token == 1 else None) == 2
     assert db.rows("SELECT FROM job") == []
 
 
@@ -41,7 +43,7 @@ def test_the_owner_sees_progress_then_a_result_or_a_refusal(db, run):
 
 
 def test_a_lease_is_renewed_while_its_job_runs(db, run, monkeypatch):
-    monkeypatch.setattr(runner, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.2)
     queue.enqueue(db.admin, "task")
 
     def work(job):
@@ -56,18 +58,18 @@ def test_a_worker_whose_job_was_taken_over_writes_nothing(db, run):
     queue.enqueue(db.admin, "task")
 
     def work(job):
-        db.admin.execute("UPDATE job SET turn = turn + 1, holder = 'another'")
+        db.admin.execute("UPDATE job SET fencing_token = fencing_token + 1, worker_id = 'another'")
         with job.writing():
             wrote.set()
 
     run(work)
-    assert not wrote.is_set() and db.value("SELECT holder FROM job") == "another"
+    assert not wrote.is_set() and db.value("SELECT worker_id FROM job") == "another"
 
 
 def test_losing_postgres_is_not_held_against_a_job(db, run):
     queue.enqueue(db.admin, "task")
     run(lambda job: job.connection.execute("SELECT pg_terminate_backend(pg_backend_pid())"))
-    assert db.rows("SELECT strikes, attempts, holder FROM job") == [(0, 1, None)]
+    assert db.rows("SELECT crash_count, attempts, worker_id FROM job") == [(0, 1, None)]
 
 
 def test_an_unforeseen_error_is_tried_later_and_its_words_stay_out_of_the_log(db, run, caplog):
@@ -75,5 +77,16 @@ def test_an_unforeseen_error_is_tried_later_and_its_words_stay_out_of_the_log(db
         raise psycopg.DataError("what Ana said")
 
     queue.enqueue(db.admin, "task")
-    assert run(work) == 1 and db.rows("SELECT strikes, next_attempt_at > now() AS waits FROM job") == [(1, True)]
+    assert run(work) == 1 and db.rows("SELECT crash_count, next_attempt_at > now() AS waits FROM job") == [(1, True)]
     assert caplog.messages == ["Job 1 (task) failed: DataError."]
+
+
+def test_every_kind_has_a_handler_where_its_queue_runs(tmp_path):
+    handlers = {
+        "thread": thread_handlers(Settings(home=tmp_path)),
+        "subprocess": subprocess_handlers.HANDLERS,
+        "transcriber": ["transcribe"],
+    }
+    assert {(place, name) for place, names in handlers.items() for name in names} == {
+        (QUEUES[kind.queue].runs_in, name) for name, kind in KINDS.items()
+    }

@@ -33,7 +33,7 @@ def arrive(workers, wa, repeats=1):
 
 
 def wait_until_held(workers):
-    query = "SELECT id FROM job WHERE kind = 'transcribe' AND holder IS NOT NULL"
+    query = "SELECT id FROM job WHERE kind = 'transcribe' AND worker_id IS NOT NULL"
     return workers.wait_for(lambda: workers.db.value(query), "the transcriber to start a note")
 
 
@@ -75,10 +75,10 @@ def test_a_note_whose_child_is_killed_is_taken_up_by_the_next(workers, wa):
 
 def test_an_owners_job_that_always_crashes_is_given_up_with_a_sentence_and_holds_up_no_note(workers, wa):
     db = workers.db
-    job_id = queue.submit(db.admin, "no such kind", {"chat": "a secret name"})
+    job_id = queue.submit(db.admin, "forget", {"chat": "a secret name"})
     workers.wait_for_transcript(arrive(workers, wa))
     workers.wait_for(lambda: db.value("SELECT attempts FROM job WHERE id = %s", [job_id]), "a crash")
-    db.admin.execute("UPDATE job SET strikes = 100, next_attempt_at = now() WHERE id = %s", [job_id])
+    db.admin.execute("UPDATE job SET crash_count = 100, next_attempt_at = now() WHERE id = %s", [job_id])
     assert "given up" in workers.wait_for(lambda: queue.owner_job(db.admin, job_id).refusal, "its end")
     assert db.value("SELECT arguments FROM job WHERE id = %s", [job_id]) == {} and "secret" not in workers.log()
 
@@ -88,7 +88,7 @@ def test_a_stop_spends_no_attempt_and_an_idle_model_goes_with_its_process(worker
     job_id = wait_until_held(workers)
     child.suspend()
     assert workers.stop("transcriber") == 0
-    assert workers.db.rows("SELECT holder, strikes, attempts FROM job WHERE id = %s", [job_id]) == [(None, 0, 0)]
+    assert workers.db.rows("SELECT worker_id, crash_count, attempts FROM job WHERE id = %s", [job_id]) == [(None, 0, 0)]
     workers.wait_for(lambda: not is_running(child), "the child to end")
 
     workers.start("transcriber", model_idle_seconds=1)

@@ -7,7 +7,7 @@ from recado_core.jobs.queue import Priority
 from recado_core.status.speech import speech_status
 from recado_core.storage.paths import file_path
 from recado_core.vocabulary import stored
-from recado_worker.runtime.runner import MAX_STRIKES
+from recado_worker.runtime.runner import MAX_CRASHES
 from recado_worker.transcription.transcriber import DEATHS_BEFORE_PAUSE, SHORTEST_PAUSE_SECONDS
 from tests.support.media import GARDEN, NAME, THANKS, TRAIN, hosted, mute_video, recording, samples_of, sha256, silence
 from tests.support.samples import ACCOUNT, ANA, BRUNO
@@ -82,7 +82,11 @@ def test_notes_go_on_demand_then_live_then_history(db, wa, pipeline):
     pipeline.work()
     pipeline.ask(notes[2])
     priorities = {row.subject: row.priority for row in db.rows("SELECT * FROM job")}
-    assert [priorities[sha256(content).hex()] for content in (NAME, TRAIN, GARDEN)] == list(Priority)
+    assert [priorities[sha256(content).hex()] for content in (NAME, TRAIN, GARDEN)] == [
+        Priority.ON_DEMAND,
+        Priority.LIVE,
+        Priority.HISTORY,
+    ]
 
 
 def test_a_transcript_that_comes_after_the_deletion_brings_nothing_back(db, wa, pipeline, whisper, monkeypatch):
@@ -123,7 +127,7 @@ def test_a_missing_model_pauses_says_why_and_spends_nothing(db, wa, pipeline, tm
     db.store(note := hosted(wa, GARDEN))
     pipeline.run()
     assert pipeline.media(note).status == "paused" and "model.bin" in speech_status(db.admin).sentence
-    assert db.rows("SELECT attempts, strikes FROM job") == [(0, 0)]
+    assert db.rows("SELECT attempts, crash_count FROM job") == [(0, 0)]
 
 
 def test_one_death_while_loading_the_model_holds_nothing_up(db, wa, pipeline):
@@ -146,10 +150,10 @@ def test_repeated_deaths_while_loading_the_model_are_not_blamed_on_a_note(db, wa
 def test_a_service_that_refuses_for_long_fails_no_note_and_resumes_by_itself(db, wa, pipeline, service, status):
     service.status = status
     db.store(note := hosted(wa, GARDEN))
-    for _ in range(MAX_STRIKES + 2):
+    for _ in range(MAX_CRASHES + 2):
         pipeline.skip_waits()
         pipeline.run()
-    assert (pipeline.media(note).status, service.requests) == ("paused", MAX_STRIKES + 2)
+    assert (pipeline.media(note).status, service.requests) == ("paused", MAX_CRASHES + 2)
     service.status = 200
     pipeline.skip_waits()
     pipeline.run()
@@ -172,7 +176,7 @@ def test_a_busy_service_that_names_no_wait_is_given_a_rest_too(db, wa, pipeline,
     assert (db.value("SELECT resume_at FROM speech_engine") - before).total_seconds() >= SHORTEST_PAUSE_SECONDS
 
 
-@pytest.mark.parametrize(("deaths", "outcome"), [(MAX_STRIKES - 1, "transcript"), (MAX_STRIKES, "failed")])
+@pytest.mark.parametrize(("deaths", "outcome"), [(MAX_CRASHES - 1, "transcript"), (MAX_CRASHES, "failed")])
 def test_a_note_outlives_a_few_deaths_of_its_worker_but_not_many(
     db, wa, pipeline, whisper, monkeypatch, deaths, outcome
 ):
@@ -191,7 +195,7 @@ def test_a_note_outlives_a_few_deaths_of_its_worker_but_not_many(
 def test_a_failed_note_is_tried_again_on_demand_but_not_within_a_day(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN))
     pipeline.work()
-    db.admin.execute("UPDATE job SET strikes = %s", [MAX_STRIKES])
+    db.admin.execute("UPDATE job SET crash_count = %s", [MAX_CRASHES])
     pipeline.transcribe()
     pipeline.ask(note)
     assert pipeline.media(note).status == "failed"

@@ -171,14 +171,10 @@ def _start_import(connection: Connection, arguments: ImportArguments) -> JobStat
 
 def _take_question(connection: Connection, job_id: int) -> tuple[ImportArguments, str]:
     """Remove a job that asked a question, so that it is answered once. Returns its arguments and the option."""
-    job = connection.execute(
-        """DELETE FROM job WHERE id = %s AND result->>'question' IS NOT NULL
-           RETURNING result->'asked_of' AS arguments, result->'question'->>'option' AS option""",
-        [job_id],
-    ).fetchone()
-    if not job:
+    result = queue.take_question(connection, job_id)
+    if not result:
         raise Refusal(_("This import is no longer waiting for an answer."), 409)
-    return ImportArguments.model_validate(job.arguments), job.option
+    return ImportArguments.model_validate(result["asked_of"]), result["question"]["option"]
 
 
 def _export_name(found: ChatRef) -> str:

@@ -26,6 +26,7 @@ from recado_core.db.connection import Connection, connect, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone
+from recado_core.jobs import queue
 from recado_core.storage.disk_space import check_room
 from recado_core.storage.paths import file_path, scaled_image_path
 from recado_core.storage.zips import CHUNK, chunks_of, is_intact, open_zip
@@ -123,17 +124,13 @@ def _load(
     connection: Connection, dump: DatabaseDump, manifest: BackupManifest, media: Path, settings: Settings
 ) -> list[str]:
     with archive.writing(connection):
-        if scalar(
-            connection, "SELECT EXISTS (SELECT FROM job WHERE for_owner AND holder IS NOT NULL AND lease_until > now())"
-        ):
+        if queue.is_owner_job_running(connection):
             raise Refusal(_("Recado is importing or erasing a chat. Restore when that has ended."), 409)
         lock_all(connection)
         preserved = PreservedState.read(connection)
         paired = scalar(connection, "SELECT account_phone FROM bridge")
+        queue.drop_for_restore(connection)
         # Erasing passes over whichever of today's files the backup has too.
-        connection.execute(
-            "DELETE FROM job WHERE kind IN ('download', 'transcribe', 'read') OR finished_at IS NOT NULL"
-        )
         connection.execute("SELECT enqueue('erase', encode(sha256, 'hex'), 6) FROM file WHERE on_disk")
         load_dump(connection, dump)
         account = scalar(connection, "SELECT account_phone FROM bridge")

@@ -24,8 +24,10 @@ _NEGLECTED = """
         AND (%(groups)s OR NOT is_group)
     UNION ALL
     SELECT message_id FROM attachment WHERE state = 'waiting'
-        AND NOT EXISTS (SELECT FROM job WHERE kind = 'download' AND subject = message_id::text)
-        AND NOT EXISTS (SELECT FROM job WHERE kind IN ('transcribe', 'read') AND subject = encode(sha256, 'hex'))
+        AND NOT EXISTS (SELECT FROM pending_job WHERE kind = 'download' AND subject = message_id::text)
+        AND NOT EXISTS (
+            SELECT FROM pending_job WHERE kind IN ('transcribe', 'extract') AND subject = encode(sha256, 'hex')
+        )
 """
 # A file is still needed while a message waits for it, is young itself, or holds the only copy of unheard audio.
 _PAST_RETENTION = """
@@ -38,7 +40,7 @@ _PAST_RETENTION = """
 """
 
 
-def catch_up(job: Job) -> None:
+def request_missing(job: Job) -> None:
     preferences = load_preferences(job.connection)
     neglected = job.connection.execute(
         _NEGLECTED, {"days": preferences.transcribe_days, "groups": preferences.transcribe_groups}
@@ -50,7 +52,7 @@ def catch_up(job: Job) -> None:
             )
     if stored.load(job.connection) != load_copy(job.settings):
         queue.enqueue(job.connection, "correct")
-    job.connection.execute("DELETE FROM job WHERE finished_at < now() - interval '1 day'")
+    queue.drop_old_results(job.connection)
 
 
 def correct(job: Job) -> None:
@@ -108,7 +110,7 @@ def apply_retention(job: Job) -> None:
                 queue.enqueue(job.connection, "erase", row.sha256.hex(), Priority.HISTORY)
 
 
-def sweep(job: Job) -> None:
+def remove_stray_files(job: Job) -> None:
     """Remove what a crash left: half-written files, and whole ones whose row was never committed."""
     kept = {row[0] for row in job.connection.execute("SELECT encode(sha256, 'hex') FROM file WHERE on_disk")}
     for path in job.settings.folder("media").glob("*"):
@@ -122,10 +124,6 @@ def sweep(job: Job) -> None:
                 path.unlink()
 
 
-CHORES = {
-    "catch_up": Handler(catch_up, every_seconds=60),
-    "correct": Handler(correct),
-    "erase": Handler(erase),
-    "apply_retention": Handler(apply_retention, every_seconds=600),
-    "sweep": Handler(sweep, every_seconds=3600),
+HANDLERS = {
+    run.__name__: Handler(run) for run in (request_missing, correct, erase, apply_retention, remove_stray_files)
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recado_core.archive.sending_records import expire_sending
 from recado_core.config.stored_preferences import load_preferences
+from recado_core.jobs.queue import uploads_in_use
 from recado_worker.retention.deletion import remove_messages
 from recado_worker.runtime.job import Handler, Job
 
@@ -29,8 +30,7 @@ def expire(job: Job) -> None:
         "DELETE FROM set_aside WHERE at < now() - make_interval(days => %s)",
         [min(days or SET_ASIDE_DAYS, SET_ASIDE_DAYS)],
     )
-    waiting = job.connection.execute("SELECT arguments->>'upload' FROM job WHERE for_owner AND finished_at IS NULL")
-    in_use = {row[0] for row in waiting}
+    in_use = uploads_in_use(job.connection)
     for path in job.settings.folder("transfers").glob("*"):
         if path.stem not in in_use:
             _remove_if_older(path, TRANSFER_SECONDS)
@@ -75,7 +75,4 @@ def _remove_if_older(path: Path, seconds: int) -> None:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-CHORES = {
-    "expire": Handler(expire, every_seconds=30),
-    "expire_orphans": Handler(expire_orphans, every_seconds=3600),
-}
+HANDLERS = {"expire": Handler(expire), "expire_orphans": Handler(expire_orphans)}

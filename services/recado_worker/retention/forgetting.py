@@ -10,6 +10,7 @@ from recado_core.archive.sending_records import forget_sending
 from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
 from recado_core.identifiers import is_group, is_person
+from recado_core.jobs.queue import drop_for_forgetting
 from recado_worker.retention.deletion import remove_messages
 from recado_worker.runtime.job import Job
 
@@ -37,29 +38,10 @@ def forget(job: Job) -> dict[str, Any]:
         for chat_id in chat_ids:
             forgetting.purge(connection, chat_id)
         counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM set_aside")
-        _drop_jobs(job, chat_ids)
+        for upload in drop_for_forgetting(connection, chat_ids):
+            transfer_path(job.settings, upload).unlink(missing_ok=True)
     counts["audit_texts"] = forget_sending(connection, jid) if is_person(jid) or is_group(jid) else 0
     return JobReport(sentences=_sentences(connection, jid, counts), counts=counts).model_dump()
-
-
-def _drop_jobs(job: Job, chat_ids: list[int]) -> None:
-    """Work on what is gone, and reports of imports, which may name them. Another chat's gets time to be read."""
-    dropped = job.connection.execute(
-        """DELETE FROM job WHERE CASE
-               WHEN kind = 'download' THEN NOT EXISTS (SELECT FROM attachment WHERE message_id = subject::bigint)
-               WHEN kind IN ('transcribe', 'read') THEN
-                   NOT EXISTS (SELECT FROM file WHERE sha256 = decode(subject, 'hex'))
-               WHEN kind = 'import' AND finished_at IS NOT NULL THEN
-                   result->>'jid' IN (SELECT jid FROM address WHERE chat_id = ANY (%s))
-                   OR result->>'question' IS NOT NULL OR finished_at < now() - interval '10 seconds'
-                   OR refusal IS NOT NULL
-           END
-           RETURNING result->'asked_of'->>'upload' AS upload""",
-        [chat_ids],
-    )
-    for row in dropped:
-        if row.upload:
-            transfer_path(job.settings, row.upload).unlink(missing_ok=True)
 
 
 def _sentences(connection: Connection, jid: str, counts: dict[str, int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What both Celery workers do alike."""
+"""Starting and stopping a Celery worker, for the worker and the transcriber alike."""
 
 import logging
 import os
@@ -16,13 +16,14 @@ from celery.exceptions import SecurityWarning
 
 from recado_core.config.settings import Settings
 from recado_core.db.connection import connect
-from recado_worker.runtime.runner import hand_back, holder_name
+from recado_core.jobs.leases import release_jobs
+from recado_worker.runtime.runner import worker_name
 
 log = logging.getLogger(__name__)
 
 
 def add_task(app: Celery, queue: str, run: Callable[[int], None]) -> None:
-    """Flower shows what a task returns or raises, so these do neither. A job left undone is handed out again."""
+    """Register a queue's task. It neither returns nor raises, since Flower would show it; undone jobs come again."""
 
     def task(job_id: int) -> None:
         try:
@@ -35,15 +36,15 @@ def add_task(app: Celery, queue: str, run: Callable[[int], None]) -> None:
 
 
 def consume(app: Celery, settings: Settings, name: str, queues: Sequence[str], pool: str, concurrency: int) -> None:
-    holder = holder_name()
+    worker_id = worker_name()
 
     def stop_at_once(*_: object) -> None:
-        """Every job can be taken up again, so none is worth making a restart wait."""
+        """Exit without finishing the jobs: each can be run again, so none is worth making a restart wait."""
         for child in billiard.active_children():
             with suppress(ProcessLookupError):
                 os.kill(cast(int, child.pid), signal.SIGKILL)
         with suppress(psycopg.OperationalError), connect(settings.database_url) as connection:
-            hand_back(connection, holder)
+            release_jobs(connection, worker_id)
         os._exit(0)
 
     class PromptWorker(Worker):
@@ -57,7 +58,7 @@ def consume(app: Celery, settings: Settings, name: str, queues: Sequence[str], p
     warnings.filterwarnings("ignore", category=SecurityWarning)
     PromptWorker(
         app=app,
-        hostname=f"{name}@{holder}",
+        hostname=f"{name}@{worker_id}",
         queues=list(queues),
         pool_cls=pool,
         concurrency=concurrency,

@@ -8,61 +8,69 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from psycopg.types.json import Jsonb
-
 from recado_core import archive
 from recado_core.config.settings import Settings
-from recado_core.db.connection import Connection, scalar
-from recado_core.jobs.queue import Priority
+from recado_core.db.connection import Connection
+from recado_core.jobs.kinds import Priority
+from recado_core.jobs.leases import Lease
 
 
 class TransientError(Exception):
-    """It will mend itself: try again after a growing wait, for as long as it takes."""
+    """A fault that will pass: the job is tried again after a growing wait, for as long as it takes."""
 
 
 class WorkerCrashError(Exception):
-    """It may be passing, or the job's own fault: try a few times, then give up. Unforeseen errors count as this."""
+    """A fault that may be the job's own: it is tried a few times, then given up. Unforeseen errors count as this."""
 
 
 class Requeue(Exception):
-    """Nothing is wrong with the job. It goes to the back of a queue, with no attempt spent."""
+    """Nothing is wrong with the job. It goes back in the queue, with no attempt spent."""
 
     def __init__(self, priority: Priority | None = None) -> None:
         self.priority = priority
 
 
-class Cancelled(Exception):
+class LeaseLost(Exception):
     """The job is no longer this worker's."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """One run of a job, with the settings and the connection to do it with."""
+
     settings: Settings
     connection: Connection
-    id: int
-    turn: int
-    kind: str
-    subject: str
-    priority: Priority
-    arguments: Mapping[str, Any]
+    lease: Lease
+
+    @property
+    def subject(self) -> str:
+        return self.lease.subject
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        return self.lease.arguments
+
+    @property
+    def priority(self) -> Priority:
+        """The priority now, as someone may have asked for the job since it started."""
+        priority = self.lease.current_priority(self.connection)
+        return Priority(self.lease.priority if priority is None else priority)
 
     @property
     def sha256(self) -> bytes:
-        """Of the file that the job is about."""
+        """The hash of the file that the job is about."""
         return bytes.fromhex(self.subject)
 
     def report(self, **progress: Any) -> None:
-        """For the owner to watch. Call it a few times a second at most."""
-        self.connection.execute(
-            "UPDATE job SET progress = %s WHERE id = %s AND turn = %s", [Jsonb(progress), self.id, self.turn]
-        )
+        """Record progress for the owner to watch. Call it a few times a second at most."""
+        self.lease.report(self.connection, progress)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """The archive's lock, provided that no other worker has taken the job over."""
+        """Hold the archive's lock, provided that no other worker has taken the job over."""
         with archive.writing(self.connection):
-            if scalar(self.connection, "SELECT turn FROM job WHERE id = %s", [self.id]) != self.turn:
-                raise Cancelled
+            if self.lease.current_priority(self.connection) is None:
+                raise LeaseLost
             yield
 
 
@@ -70,4 +78,3 @@ class Job:
 class Handler:
     run: Callable[[Job], Mapping[str, Any] | None]  # an owner's job returns its result, or raises a Refusal
     give_up: Callable[[Job], None] | None = None  # marks the subject as failed
-    every_seconds: float | None = None  # for a chore, which also runs at each start

@@ -14,7 +14,7 @@ from recado_core.db.connection import open_pool
 from recado_core.jobs.broker import open_celery
 from recado_speech import open_engine
 from recado_worker.runtime.celery_worker import add_task, consume
-from recado_worker.runtime.runner import holder_name
+from recado_worker.runtime.runner import worker_name
 from recado_worker.transcription.transcriber import Transcriber
 
 NICENESS = 10
@@ -22,13 +22,13 @@ SLICE_DEADLINE_SECONDS = 1800  # past it the engine is taken to hang
 
 
 def serve(settings: Settings) -> None:
-    holder, open_loads = holder_name(), RawValue(c_int, 0)
+    worker_id, open_loads = worker_name(), RawValue(c_int, 0)
     child: list[Transcriber] = []  # filled after the fork
     has_taken_over = threading.Event()
 
     def start_child(**_: object) -> None:
         os.nice(NICENESS)
-        child.append(Transcriber(settings, open_pool(settings.database_url, 3), holder, open_engine, open_loads))
+        child.append(Transcriber(settings, open_pool(settings.database_url, 3), worker_id, open_engine, open_loads))
         threading.Thread(target=look_after, daemon=True).start()
 
     def look_after() -> None:

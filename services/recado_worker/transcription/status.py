@@ -24,7 +24,8 @@ def beat(connection: Connection) -> bool:
         scalar(
             connection,
             """UPDATE speech_engine SET beat_at = now() RETURNING state IN ('starting', 'downloading') OR (
-                   state = 'paused' AND resume_at <= now() AND NOT EXISTS (SELECT FROM job WHERE kind = 'transcribe')
+                   state = 'paused' AND resume_at <= now()
+                   AND NOT EXISTS (SELECT FROM pending_job WHERE kind = 'transcribe')
                )""",
         )
     )
@@ -43,7 +44,7 @@ def prepared(connection: Connection, model: str) -> None:
     """While notes wait, only a transcript ends a pause: a refused key does not show before a note is sent."""
     connection.execute(
         """UPDATE speech_engine SET state = 'ready', model = %s, reason = ''
-           WHERE state <> 'paused' OR NOT EXISTS (SELECT FROM job WHERE kind = 'transcribe')""",
+           WHERE state <> 'paused' OR NOT EXISTS (SELECT FROM pending_job WHERE kind = 'transcribe')""",
         [model],
     )
 

@@ -13,10 +13,11 @@ from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Pool
 from recado_core.i18n import _, use_locale
+from recado_core.jobs.leases import release_jobs
 from recado_speech import ConfigurationError, Engine, RetryableError, SpeechError
 from recado_worker.media.pending_files import fail_file
 from recado_worker.runtime.job import Handler, Job, Requeue, TransientError
-from recado_worker.runtime.runner import Runner, hand_back, until_postgres_answers
+from recado_worker.runtime.runner import Runner, until_postgres_answers
 from recado_worker.transcription import status
 from recado_worker.transcription.notes import transcribe_slice
 
@@ -31,11 +32,16 @@ log = logging.getLogger(__name__)
 
 class Transcriber:
     def __init__(
-        self, settings: Settings, pool: Pool, holder: str, open_engine: Callable[[Settings], Engine], open_loads: c_int
+        self,
+        settings: Settings,
+        pool: Pool,
+        worker_id: str,
+        open_engine: Callable[[Settings], Engine],
+        open_loads: c_int,
     ) -> None:
         """`open_loads` counts loads of the model that never ended, in memory that outlives this process."""
         self._settings, self._pool, self._open_engine, self._open_loads = settings, pool, open_engine, open_loads
-        self.runner = Runner(settings, pool, {"transcribe": Handler(self._transcribe, give_up=fail_file)}, holder)
+        self.runner = Runner(settings, pool, {"transcribe": Handler(self._transcribe, give_up=fail_file)}, worker_id)
         self.lock = threading.Lock()  # the engine does one thing at a time
         self._engine: Engine | None = None
         self._used_at: float | None = None
@@ -45,7 +51,7 @@ class Transcriber:
     def take_over(self) -> None:
         """From the process before, which may have died in the middle of something."""
         with self._pool.connection() as connection:
-            hand_back(connection, self.runner.holder, crashed=True)
+            release_jobs(connection, self.runner.worker_id, crashed=True)
             if self._open_loads.value >= DEATHS_BEFORE_PAUSE:
                 with use_locale(load_preferences(connection).locale):
                     reason = _(

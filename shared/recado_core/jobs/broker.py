@@ -1,8 +1,9 @@
-"""Celery as both its ends set it up. It carries ids, as JSON, and never retries or keeps a result."""
+"""Celery's configuration, the same at both ends. It carries ids, as JSON, and never retries or keeps a result."""
 
 from celery import Celery
 
 from recado_core.config.settings import Settings
+from recado_core.jobs.kinds import Priority
 
 _SEPARATOR = ":"
 
@@ -11,7 +12,11 @@ def open_celery(settings: Settings) -> Celery:
     app = Celery("recado", set_as_current=False, fixups=[])
     app.conf.update(
         broker_url=settings.redis_url.replace("unix://", "redis+socket://", 1),
-        broker_transport_options={"sep": _SEPARATOR, "queue_order_strategy": "round_robin"},
+        broker_transport_options={
+            "sep": _SEPARATOR,
+            "priority_steps": list(map(int, Priority)),
+            "queue_order_strategy": "round_robin",
+        },
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         task_publish_retry=False,
@@ -25,5 +30,5 @@ def open_celery(settings: Settings) -> Celery:
 
 
 def list_key(queue: str, priority: int) -> str:
-    """The Redis list in which Celery keeps that step of a queue."""
+    """The Redis list in which Celery keeps that priority of a queue."""
     return f"{queue}{_SEPARATOR}{priority}" if priority else queue

@@ -1,9 +1,8 @@
-"""Asking a worker for something. Postgres holds every job; ingest hands the due ones to Celery."""
+"""Adding, following and dropping jobs. Postgres holds every job; ingest hands the due ones to Celery."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -11,23 +10,14 @@ from psycopg.types.json import Jsonb
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.jobs.kinds import KINDS, Priority
 
-# How many jobs of each queue may be under way. The worker has a thread for each slot of its queues, so none of them
-# waits for another. Transcription is bounded by how many transcribers there are.
-SLOTS = {"download": 4, "read": 2, "owner": 3, "chore": 2, "transcribe": 1000}
-
-
-class Priority(IntEnum):
-    """The lowest goes first. These are steps that Celery's Redis transport tells apart."""
-
-    ON_DEMAND = 0
-    LIVE = 3
-    HISTORY = 6
+__all__ = ["OwnerJob", "Priority"]
 
 
 @dataclass(frozen=True)
 class OwnerJob:
-    """An import or a forgetting. Once finished it has a result or a refusal, and is kept for a day."""
+    """A job that the owner started. Once finished it has a result or a refusal, and is kept for a day."""
 
     id: int
     kind: str
@@ -39,7 +29,7 @@ class OwnerJob:
 
 
 def enqueue(connection: Connection, kind: str, subject: str = "", priority: Priority = Priority.LIVE) -> None:
-    """Asking twice makes one job. Asking while it runs makes it run once more."""
+    """Add a job. Asking twice makes one job; asking while it runs makes it run once more."""
     connection.execute("SELECT enqueue(%s, %s, %s)", [kind, subject, int(priority)])
 
 
@@ -55,7 +45,7 @@ def submit(connection: Connection, kind: str, arguments: Mapping[str, Any]) -> i
 
 def owner_job(connection: Connection, job_id: int) -> OwnerJob:
     row = connection.execute(
-        """SELECT id, kind, holder IS NOT NULL AS is_running, finished_at IS NOT NULL AS is_finished,
+        """SELECT id, kind, worker_id IS NOT NULL AS is_running, finished_at IS NOT NULL AS is_finished,
                progress, result, refusal
            FROM job WHERE id = %s AND for_owner""",
         [job_id],
@@ -63,3 +53,58 @@ def owner_job(connection: Connection, job_id: int) -> OwnerJob:
     if row is None:
         raise Refusal(_("There is no such job. A finished one is kept for a day."), 404)
     return OwnerJob(*row)
+
+
+def take_question(connection: Connection, job_id: int) -> dict[str, Any] | None:
+    """Remove a job that ended with a question and return its result, so that it is answered only once."""
+    result: dict[str, Any] | None = scalar(
+        connection, "DELETE FROM job WHERE id = %s AND result->>'question' IS NOT NULL RETURNING result", [job_id]
+    )
+    return result
+
+
+def is_owner_job_running(connection: Connection) -> bool:
+    return bool(
+        scalar(connection, "SELECT true FROM job WHERE for_owner AND worker_id IS NOT NULL AND lease_until > now()")
+    )
+
+
+def uploads_in_use(connection: Connection) -> set[str]:
+    """The names of the uploads that unfinished jobs will read."""
+    rows = connection.execute("SELECT arguments->>'upload' FROM job WHERE for_owner AND finished_at IS NULL")
+    return {row[0] for row in rows}
+
+
+def drop_old_results(connection: Connection) -> None:
+    connection.execute("DELETE FROM job WHERE finished_at < now() - interval '1 day'")
+
+
+def drop_for_restore(connection: Connection) -> None:
+    """Remove the results, and the jobs whose subjects a restore is about to replace."""
+    connection.execute(
+        "DELETE FROM job WHERE kind = ANY (%s) OR finished_at IS NOT NULL", [_kinds_on("message") + _kinds_on("file")]
+    )
+
+
+def drop_for_forgetting(connection: Connection, chat_ids: Sequence[int]) -> list[str]:
+    """Remove the jobs whose subjects are gone, and the reports of imports, which may name these chats.
+
+    Another chat's report gets time to be read. Returns the uploads that were kept for those reports' questions.
+    """
+    dropped = connection.execute(
+        """DELETE FROM job WHERE CASE
+               WHEN kind = ANY (%s) THEN NOT EXISTS (SELECT FROM message WHERE id = subject::bigint)
+               WHEN kind = ANY (%s) THEN NOT EXISTS (SELECT FROM file WHERE sha256 = decode(subject, 'hex'))
+               WHEN kind = 'import' AND finished_at IS NOT NULL THEN
+                   result->>'jid' IN (SELECT jid FROM address WHERE chat_id = ANY (%s))
+                   OR result->>'question' IS NOT NULL OR finished_at < now() - interval '10 seconds'
+                   OR refusal IS NOT NULL
+           END
+           RETURNING result->'asked_of'->>'upload' AS upload""",
+        [_kinds_on("message"), _kinds_on("file"), list(chat_ids)],
+    )
+    return [row.upload for row in dropped if row.upload]
+
+
+def _kinds_on(subject: str) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.subject == subject]

@@ -1,12 +1,11 @@
 """The download job. Its subject is a message, so whatever goes wrong with one sender's claims marks only theirs."""
 
-import shutil
 from contextlib import closing
 from typing import Any
 
 from recado_core import archive
 from recado_core.archive import files
-from recado_core.db.connection import scalar
+from recado_core.storage.disk_space import has_room
 from recado_worker.media.download import cdn
 from recado_worker.media.download.decryption import decrypt
 from recado_worker.runtime.job import Handler, Job, Requeue, TransientError
@@ -33,7 +32,7 @@ def _download(job: Job, network: cdn.Cdn) -> None:
             return
         if wanted.on_disk:
             with job.writing():
-                job.connection.execute("SELECT want_media(%s, %s)", [int(job.subject), _priority_now(job)])
+                job.connection.execute("SELECT want_media(%s, %s)", [int(job.subject), int(job.priority)])
         elif not (wanted.media_key and wanted.direct_path):
             _mark(job, wanted, "absent")
         else:
@@ -49,7 +48,7 @@ def _fetch(job: Job, network: cdn.Cdn, wanted: Any) -> None:
     if (wanted.size or 0) > cdn.MAX_BYTES:
         raise cdn.Unfetchable
     with files.draft_file(job.settings) as path:
-        if shutil.disk_usage(path.parent).free - (wanted.size or 0) < job.settings.min_free_mb * 1_000_000:
+        if not has_room(path.parent, wanted.size or 0, job.settings.min_free_mb):
             raise TransientError("the disk is nearly full")
         chunks = network.chunks(wanted.direct_path, wanted.enc_sha256, wanted.media_type)
         with path.open("wb") as target, closing(chunks):
@@ -63,7 +62,7 @@ def _fetch(job: Job, network: cdn.Cdn, wanted: Any) -> None:
                 [draft.sha256 if is_true else None, draft.size, int(job.subject)],
             )
             if is_true:
-                files.add_file(job.connection, job.settings, draft, _priority_now(job))
+                files.add_file(job.connection, job.settings, draft, int(job.priority))
             else:
                 _mark(job, wanted, "failed")
 
@@ -89,9 +88,3 @@ def _mark(job: Job, tried: Any, state: str) -> None:
 
 def _wanted(job: Job) -> Any:
     return job.connection.execute(_WANTED, [int(job.subject)]).fetchone()
-
-
-def _priority_now(job: Job) -> int:
-    """Someone may have asked for the file while it was being fetched."""
-    priority: int = scalar(job.connection, "SELECT priority FROM job WHERE id = %s", [job.id])
-    return priority

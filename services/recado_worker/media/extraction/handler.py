@@ -13,7 +13,7 @@ from recado_worker.runtime.job import Handler, Job, WorkerCrashError
 _WAIT_SECONDS = 4 * sandbox.CPU_SECONDS  # on a busy machine
 
 
-def _read(job: Job) -> None:
+def _extract(job: Job) -> None:
     if pending_file(job) is None:
         return
     verdict, content = _run_confined(job)
@@ -53,4 +53,4 @@ def _run_confined(job: Job) -> tuple[str, bytes]:
     return "failed" if process.returncode else verdict.decode(), content
 
 
-READ = Handler(_read, give_up=fail_file)
+EXTRACT = Handler(_extract, give_up=fail_file)

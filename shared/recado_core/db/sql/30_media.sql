@@ -5,8 +5,8 @@ CREATE FUNCTION want_media(message bigint, priority int) RETURNS void BEGIN ATOM
     UPDATE attachment SET state = 'waiting'
     WHERE message_id = message AND state IN ('unasked', 'in_group', 'too_old');
     SELECT CASE
-        WHEN on_disk THEN enqueue(CASE WHEN has_sound THEN 'transcribe' ELSE 'read' END, encode(sha256, 'hex'), priority)
-        ELSE enqueue('download', message_id::text, priority)
+        WHEN on_disk THEN enqueue(CASE WHEN has_sound THEN 'transcribe' ELSE 'extract' END, encode(sha256, 'hex'), priority, message)
+        ELSE enqueue('download', message_id::text, priority, message)
     END
     FROM attachment LEFT JOIN file USING (sha256) WHERE message_id = message AND state = 'waiting' AND outcome IS NULL;
 END;
@@ -29,14 +29,15 @@ END;
 
 -- With its last attachment a file's transcript goes at once, and its bytes soon after.
 CREATE FUNCTION drop_unused_files() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
+DECLARE
+    unused bytea;
 BEGIN
-    WITH dropped AS (
-        DELETE FROM file WHERE sha256 = ANY (ARRAY(SELECT sha256 FROM removed))
-            AND NOT EXISTS (SELECT FROM attachment WHERE sha256 = file.sha256)
-        RETURNING sha256, on_disk
-    )
-    INSERT INTO job (kind, subject, priority) SELECT 'erase', encode(sha256, 'hex'), 3 FROM dropped WHERE on_disk
-    ON CONFLICT (kind, subject) DO UPDATE SET asked_again = job.holder IS NOT NULL;
+    FOR unused IN DELETE FROM file WHERE sha256 = ANY (ARRAY(SELECT sha256 FROM removed))
+        AND NOT EXISTS (SELECT FROM attachment WHERE sha256 = file.sha256)
+        RETURNING CASE WHEN on_disk THEN sha256 END
+    LOOP
+        PERFORM enqueue('erase', encode(unused, 'hex'), 3) WHERE unused IS NOT NULL;
+    END LOOP;
     RETURN NULL;
 END $$;
 CREATE TRIGGER drop_unused AFTER DELETE ON attachment REFERENCING OLD TABLE AS removed
@@ -64,8 +65,8 @@ SELECT message_id, media_type, mime, file_name, seconds, coalesce(file.size, att
     END AS status
 FROM attachment LEFT JOIN file USING (sha256);
 
-GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file, job TO recado_ingest, recado_worker;
-GRANT EXECUTE ON FUNCTION enqueue, want_media, request_media TO recado_ingest, recado_worker, recado_console;
+GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file TO recado_ingest, recado_worker;
+GRANT EXECUTE ON FUNCTION want_media, request_media TO recado_ingest, recado_worker, recado_console;
 GRANT SELECT ON speech_engine TO recado_ingest;
 GRANT SELECT, UPDATE ON speech_engine TO recado_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON vocabulary TO recado_worker;

@@ -1,4 +1,4 @@
-"""The jobs that the owner starts."""
+"""The handlers of the queues that run each job in a process of its own."""
 
 from recado_worker.importers.handler import import_upload
 from recado_worker.retention.forgetting import forget
