@@ -12,18 +12,18 @@ from recado_core.api.assistant import MAX_MODELS, Problem
 _LIST_SECONDS = 10
 _ANSWER_SECONDS = 180  # a home server's processor is slow
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Response = TypeVar("Response", bound=BaseModel)
 
 
-class EndpointFault(Exception):
-    """It holds only the kind of fault: an endpoint's own words may quote a message or the key."""
+class EndpointError(Exception):
+    """It holds only the kind of error: an endpoint's own words may quote a message or the key."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
 
 
-class Function(BaseModel):
+class FunctionCall(BaseModel):
     name: str
     arguments: str | dict[str, Any] = ""  # JSON by the standard, but some servers parse it
 
@@ -31,21 +31,21 @@ class Function(BaseModel):
 class ToolCall(BaseModel):
     id: str = ""
     type: str = "function"
-    function: Function
+    function: FunctionCall
 
 
-class Said(BaseModel):
+class CompletionMessage(BaseModel):
     content: str | None = None
     tool_calls: list[ToolCall] | None = None
 
 
-class Choice(BaseModel):
-    message: Said
+class CompletionChoice(BaseModel):
+    message: CompletionMessage
     finish_reason: str | None = None
 
 
 class _Completion(BaseModel):
-    choices: list[Choice] = Field(min_length=1)
+    choices: list[CompletionChoice] = Field(min_length=1)
 
 
 class _Listed(BaseModel):
@@ -64,25 +64,27 @@ class Endpoint:
     async def models(self) -> list[str]:
         """Empty where the server keeps no list."""
         try:
-            listed = await self._ask(_Models, "GET", "/models", timeout=_LIST_SECONDS)
-        except EndpointFault as fault:
-            if fault.problem == "failing":
+            listed = await self._request(_Models, "GET", "/models", timeout=_LIST_SECONDS)
+        except EndpointError as error:
+            if error.problem == "failing":
                 return []
             raise
         return sorted(model.id for model in listed.data)[:MAX_MODELS]
 
-    async def complete(self, model: str, messages: Sequence[Any], tools: Sequence[Any], may_call: bool) -> Choice:
+    async def complete(
+        self, model: str, messages: Sequence[Any], tools: Sequence[Any], may_call: bool
+    ) -> CompletionChoice:
         body = {"model": model, "messages": messages, "tools": tools, "tool_choice": "auto" if may_call else "none"}
-        completion = await self._ask(_Completion, "POST", "/chat/completions", json=body, timeout=_ANSWER_SECONDS)
+        completion = await self._request(_Completion, "POST", "/chat/completions", json=body, timeout=_ANSWER_SECONDS)
         return completion.choices[0]
 
-    async def _ask(self, shape: type[Shape], method: str, path: str, **options: Any) -> Shape:
+    async def _request(self, model: type[Response], method: str, path: str, **options: Any) -> Response:
         try:
             response = await self._http.request(method, path, **options)
             if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                raise EndpointFault("key_refused")
-            return shape.model_validate_json(response.raise_for_status().content)
+                raise EndpointError("key_refused")
+            return model.model_validate_json(response.raise_for_status().content)
         except httpx2.RequestError:
-            raise EndpointFault("unreachable") from None
+            raise EndpointError("unreachable") from None
         except (httpx2.HTTPStatusError, ValidationError):
-            raise EndpointFault("failing") from None
+            raise EndpointError("failing") from None

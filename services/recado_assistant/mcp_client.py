@@ -1,4 +1,4 @@
-"""Recado's MCP door, as any agent uses it."""
+"""Recado's MCP client, as any agent uses it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,11 +14,11 @@ _STRUCTURED: Any = {"recado/structured": True}
 _CALL_SECONDS = 60
 
 
-class Refused(Exception):
+class ToolRefused(Exception):
     """A tool's refusal. Its sentence is left out, since it may hold a name."""
 
 
-class Line(BaseModel):
+class ChatMessage(BaseModel):
     number: int
     at: datetime
     from_me: bool
@@ -31,13 +31,13 @@ class Line(BaseModel):
     deleted: bool
 
 
-class Chat(BaseModel):
+class ChatAddress(BaseModel):
     jid: str
 
 
-class Thread(BaseModel):
-    chat: Chat
-    messages: list[Line]
+class Conversation(BaseModel):
+    chat: ChatAddress
+    messages: list[ChatMessage]
 
 
 class McpClient:
@@ -47,7 +47,7 @@ class McpClient:
     async def data(self, tool: str, **arguments: Any) -> Any:
         result = await self._client.call_tool(tool, arguments, meta=_STRUCTURED)
         if result.is_error:
-            raise Refused
+            raise ToolRefused
         return result.structured_content
 
     async def text(self, tool: str, arguments: dict[str, Any]) -> str:
@@ -58,8 +58,8 @@ class McpClient:
     async def tools(self) -> list[types.Tool]:
         return (await self._client.list_tools()).tools
 
-    async def thread(self, jid: str) -> Thread:
-        return Thread.model_validate(await self.data("read_messages", chat=jid))
+    async def conversation(self, jid: str) -> Conversation:
+        return Conversation.model_validate(await self.data("read_messages", chat=jid))
 
 
 @asynccontextmanager

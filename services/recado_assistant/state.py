@@ -17,7 +17,7 @@ class Reply(BaseModel):
     digest: str
 
 
-class ChatMemory(BaseModel):
+class ChatState(BaseModel):
     handled: int = 0  # the last message that was answered, or let pass
     replies: list[Reply] = []
     pause: Pause | None = None
@@ -28,21 +28,21 @@ class ChatMemory(BaseModel):
 
 
 class _Stored(BaseModel):
-    chats: dict[str, ChatMemory] = {}  # by the name of the sender's token
+    chats: dict[str, ChatState] = {}  # by the name of the sender's token
 
 
 def digest_of_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-class Memory:
+class StateStore:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = folder / "memory.json"
         self._stored = _Stored.model_validate_json(self._file.read_bytes()) if self._file.exists() else _Stored()
 
-    def of(self, name: str) -> ChatMemory:
-        return self._stored.chats.setdefault(name, ChatMemory())
+    def of(self, name: str) -> ChatState:
+        return self._stored.chats.setdefault(name, ChatState())
 
     def keep_only(self, names: Collection[str]) -> None:
         if self._stored.chats.keys() - names:

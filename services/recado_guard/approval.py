@@ -1,32 +1,32 @@
-"""Whose word sends a message."""
+"""Who must approve a message."""
 
 from datetime import timedelta
 from http import HTTPStatus
-from typing import Any
 
 from recado_core.api.guard import Decider
 from recado_core.i18n import _
 from recado_guard import people
 from recado_guard.context import RequestContext
+from recado_guard.rows import StoredPreview
 from recado_guard.violations import RuleViolation
 
 SHORTEST_RELAY = timedelta(seconds=3)
 
 
-def decider_for(visit: RequestContext, preview: Any) -> Decider:
-    """Who, short of the owner, may let this go. The owner always may."""
+def decider_for(ctx: RequestContext, preview: StoredPreview) -> Decider:
+    """Return who may approve this besides the owner, who always may."""
     if preview.owner_only:
         return "owner"
-    if _has_grant(visit, preview):
+    if _has_grant(ctx, preview):
         return "automatic"
-    return "owner" if people.is_scoped(visit) else visit.preferences.approval
+    return "owner" if people.is_scoped(ctx) else ctx.preferences.approval
 
 
-def check_decider(visit: RequestContext, preview: Any, decider: Decider) -> None:
-    if decider not in ("owner", decider_for(visit, preview)):
+def check_decider(ctx: RequestContext, preview: StoredPreview, decider: Decider) -> None:
+    if decider not in ("owner", decider_for(ctx, preview)):
         sentence = _("Nothing was sent: the owner has just changed how messages are approved. Try again.")
         raise RuleViolation("unconfirmed", sentence, HTTPStatus.CONFLICT)
-    if decider == "relay" and visit.clock.now() - preview.prepared_at < SHORTEST_RELAY:
+    if decider == "relay" and ctx.clock.now() - preview.prepared_at < SHORTEST_RELAY:
         sentence = _(
             "Nothing was sent: the preview is under 3 s old, so nobody can have read it. Show it to the owner, wait "
             "for their yes, and then confirm."
@@ -34,15 +34,15 @@ def check_decider(visit: RequestContext, preview: Any, decider: Decider) -> None
         raise RuleViolation("unconfirmed", sentence, HTTPStatus.TOO_EARLY)
 
 
-def _has_grant(visit: RequestContext, preview: Any) -> bool:
+def _has_grant(ctx: RequestContext, preview: StoredPreview) -> bool:
     return bool(
-        visit.value(
+        ctx.value(
             """SELECT EXISTS (
                    SELECT FROM automatic_reply JOIN agent.token ON id = token_id
                    WHERE jid = ANY (%(jids)s)
                        OR jid IN (SELECT jid FROM known_address WHERE chat_id = ANY (%(chats)s))
                )""",
             jids=preview.aliases,
-            chats=[chat.id for chat in people.chats_of(visit, preview.aliases)],
+            chats=[chat.id for chat in people.chats_of(ctx, preview.aliases)],
         )
     )

@@ -1,13 +1,16 @@
 """Reading the audit log."""
 
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
 
-from recado_core.api.guard import AuditEvent, AuditRow
+from recado_core.api.guard import AuditEvent, AuditRow, Decider
 from recado_core.i18n import N_, _
 from recado_guard import people
 from recado_guard.context import RequestContext
 from recado_guard.invisible_chars import visible
-from recado_guard.violations import RULES_IN_WORDS
+from recado_guard.rows import KnownName, columns
+from recado_guard.violations import RULES_IN_WORDS, Rule
 
 _EVENTS: dict[AuditEvent, str] = {
     "sending": N_("being sent"),
@@ -27,10 +30,25 @@ _DECIDERS = {
 }
 
 
-def read_log(visit: RequestContext, limit: int, before: int) -> list[AuditRow]:
-    """Newest first. Names are today's, since the log stores none."""
-    rows = visit.rows(
-        """SELECT audit.*, main_jid, name, saved_name, is_self FROM audit LEFT JOIN known_address USING (jid)
+@dataclass(frozen=True)
+class _LogRow(KnownName):
+    id: int
+    at: datetime
+    event: AuditEvent
+    token_name: str
+    code: str
+    jid: str
+    text: str
+    rule: Rule | Literal[""]
+    decided_by: Decider | Literal[""]
+    error_code: int | None
+
+
+def read_log(ctx: RequestContext, limit: int, before: int) -> list[AuditRow]:
+    """Return a page of the log, newest first. Names are today's, since the log stores none."""
+    rows = ctx.rows(
+        _LogRow,
+        f"""SELECT {columns(_LogRow)} FROM audit LEFT JOIN known_address USING (jid)
            WHERE (at, id) < (coalesce((SELECT at FROM audit WHERE id = %(before)s), 'infinity'), %(before)s)
            ORDER BY at DESC, id DESC LIMIT %(limit)s""",
         before=before,
@@ -39,7 +57,7 @@ def read_log(visit: RequestContext, limit: int, before: int) -> list[AuditRow]:
     return [
         AuditRow(
             id=row.id,
-            at=row.at.astimezone(visit.preferences.zone),
+            at=row.at.astimezone(ctx.preferences.zone),
             event=row.event,
             summary=_summary(row),
             token=row.token_name,
@@ -54,7 +72,7 @@ def read_log(visit: RequestContext, limit: int, before: int) -> list[AuditRow]:
     ]
 
 
-def _summary(row: Any) -> str:
+def _summary(row: _LogRow) -> str:
     details = (
         _(RULES_IN_WORDS[row.rule]) if row.rule else "",
         _("WhatsApp's error {code}").format(code=row.error_code) if row.error_code else "",

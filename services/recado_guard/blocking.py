@@ -1,6 +1,7 @@
 """The do-not-contact list. Anyone who may write to a person may add them; only the owner removes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from http import HTTPStatus
 
 from recado_core.api.guard import Blocked, BlockReport, BlockRequest
@@ -9,48 +10,57 @@ from recado_core.i18n import _, ngettext
 from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
-from recado_guard.context import RequestContext, Subject
+from recado_guard.context import AuditSubject, RequestContext
 from recado_guard.invisible_chars import visible
 from recado_guard.recipients import find_address
+from recado_guard.rows import KnownName, columns
 from recado_guard.throttles import HOUR
 from recado_guard.violations import RuleViolation
 
 MAX_BLOCKS_PER_HOUR = 200  # for each token
 
 
-def block_for_agent(visit: RequestContext, request: BlockRequest) -> BlockReport:
-    """The answer is the same for a stranger, a hidden person and one already listed."""
-    jid = find_address(visit, request.who)
-    if people.is_scoped(visit):
-        people.check_allowed(visit, people.every_address(visit, [jid]))
-    blocked = visit.value(
+@dataclass(frozen=True)
+class _ListedRow(KnownName):
+    entry: str
+    reason: str
+    added_by: str
+    added_at: datetime
+
+
+def block_for_agent(ctx: RequestContext, request: BlockRequest) -> BlockReport:
+    """Add one person. The answer is the same for a stranger, a hidden person and one already listed."""
+    jid = find_address(ctx, request.who)
+    if people.is_scoped(ctx):
+        people.check_allowed(ctx, people.every_address(ctx, [jid]))
+    blocked = ctx.value(
         "SELECT count(*) FROM audit WHERE event = 'blocked' AND token_name = %(name)s AND at > %(since)s",
-        name=visit.token.name,
-        since=visit.clock.now() - HOUR,
+        name=ctx.token_name,
+        since=ctx.clock.now() - HOUR,
     )
     if blocked >= MAX_BLOCKS_PER_HOUR:
         sentence = _("This token has added {count} people in an hour, which is the limit. Give the rest to the owner.")
         raise RuleViolation(
             "too_many_requests", sentence.format(count=MAX_BLOCKS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS
         )
-    _add(visit, BlockEntry(jid, reason=request.reason))
-    return _now_listed(people.describe(visit, jid) if people.chats_of(visit, [jid]) else people.title_of(jid))
+    _add(ctx, BlockEntry(jid, reason=request.reason))
+    return _now_listed(people.describe(ctx, jid) if people.chats_of(ctx, [jid]) else people.title_of(jid))
 
 
-def block_for_owner(visit: RequestContext, request: BlockRequest) -> BlockReport:
-    entry = replace(_read(visit, request.who), reason=request.reason)
-    _add(visit, entry)
-    return _now_listed(people.describe(visit, entry.entry))
+def block_for_owner(ctx: RequestContext, request: BlockRequest) -> BlockReport:
+    entry = replace(_read(ctx, request.who), reason=request.reason)
+    _add(ctx, entry)
+    return _now_listed(people.describe(ctx, entry.entry))
 
 
-def block_list(visit: RequestContext, content: str) -> BlockReport:
-    reading = read_list(content, visit.preferences.region)
-    with visit.locked():
-        added = add_entries(visit.connection, reading.entries)
-        visit.run(
+def block_list(ctx: RequestContext, content: str) -> BlockReport:
+    reading = read_list(content, ctx.preferences.region)
+    with ctx.locked():
+        added = add_entries(ctx.connection, reading.entries)
+        ctx.run(
             """INSERT INTO audit (at, event, token_name, jid, aliases)
                SELECT %(now)s, 'blocked', '', entry, ARRAY[entry] FROM unnest(%(entries)s::text[]) entry""",
-            now=visit.clock.now(),
+            now=ctx.clock.now(),
             entries=added,
         )
     sentence = _("Added to the do-not-contact list: {added}. Already on it: {known}.").format(
@@ -67,28 +77,29 @@ def block_list(visit: RequestContext, content: str) -> BlockReport:
     return BlockReport(sentence=sentence, added=len(added), notes=notes, unread=unread_lines)
 
 
-def unblock(visit: RequestContext, who: str) -> BlockReport:
-    """It removes every entry that covers the person, so that none of their aliases stays behind."""
-    is_listed = who.isdecimal() and visit.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
-    entry = BlockEntry(who) if is_listed else _read(visit, who)
-    entries = [entry.entry, *([] if entry.is_partial else people.entries_covering(visit, [entry.entry]))]
-    with visit.locked():
-        removed = visit.rows("DELETE FROM do_not_contact WHERE entry = ANY (%(all)s) RETURNING entry", all=entries)
-        for row in removed:
-            visit.subject = Subject(jid=row.entry, aliases=[row.entry])
-            visit.record("unblocked")
+def unblock(ctx: RequestContext, who: str) -> BlockReport:
+    """Remove every entry that covers the person, so that none of their aliases stays behind."""
+    is_listed = who.isdecimal() and ctx.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
+    entry = BlockEntry(who) if is_listed else _read(ctx, who)
+    entries = [entry.entry, *([] if entry.is_partial else people.entries_covering(ctx, [entry.entry]))]
+    with ctx.locked():
+        removed = ctx.strings("DELETE FROM do_not_contact WHERE entry = ANY (%(all)s) RETURNING entry", all=entries)
+        for jid in removed:
+            ctx.subject = AuditSubject(jid=jid, aliases=[jid])
+            ctx.record("unblocked")
     if not removed:
         sentence = _("{who} is not on the do-not-contact list. Give the number as the list shows it.")
-        raise Refusal(sentence.format(who=people.describe(visit, entry.entry)), HTTPStatus.NOT_FOUND)
-    names = "; ".join(dict.fromkeys(people.describe(visit, row.entry) for row in removed))
+        raise Refusal(sentence.format(who=people.describe(ctx, entry.entry)), HTTPStatus.NOT_FOUND)
+    names = "; ".join(dict.fromkeys(people.describe(ctx, jid) for jid in removed))
     return BlockReport(sentence=_("Removed from the do-not-contact list: {who}.").format(who=names))
 
 
-def list_blocked(visit: RequestContext) -> list[Blocked]:
-    rows = visit.rows(
-        """SELECT listed.*, main_jid, name, saved_name, is_self FROM do_not_contact listed LEFT JOIN LATERAL (
+def list_blocked(ctx: RequestContext) -> list[Blocked]:
+    rows = ctx.rows(
+        _ListedRow,
+        f"""SELECT {columns(_ListedRow)} FROM do_not_contact listed LEFT JOIN LATERAL (
                SELECT * FROM known_address WHERE key = listed.key ORDER BY saved_name IS NULL, name IS NULL LIMIT 1
-           ) known ON true ORDER BY added_at DESC, entry"""
+           ) known ON true ORDER BY added_at DESC, entry""",
     )
     return [
         Blocked(
@@ -96,24 +107,24 @@ def list_blocked(visit: RequestContext) -> list[Blocked]:
             who=people.title_of(row.entry, row),
             reason=visible(row.reason),
             added_by=row.added_by,
-            added_at=row.added_at.astimezone(visit.preferences.zone),
+            added_at=row.added_at.astimezone(ctx.preferences.zone),
         )
         for row in rows
     ]
 
 
-def _read(visit: RequestContext, who: str) -> BlockEntry:
-    if entry := read_entry(who, visit.preferences.region):
+def _read(ctx: RequestContext, who: str) -> BlockEntry:
+    if entry := read_entry(who, ctx.preferences.region):
         return entry
     sentence = _("{typed} is not a person's phone number. Give it with its area code, as in +55 41 99000-0001.")
     raise Refusal(sentence.format(typed=escape_quoted(clipped(who, 80))))
 
 
-def _add(visit: RequestContext, entry: BlockEntry) -> None:
-    visit.subject.jid, visit.subject.aliases = entry.entry, [entry.entry]
-    with visit.locked():
-        if add_entries(visit.connection, [entry], visit.subject.token_name):
-            visit.record("blocked")
+def _add(ctx: RequestContext, entry: BlockEntry) -> None:
+    ctx.subject.jid, ctx.subject.aliases = entry.entry, [entry.entry]
+    with ctx.locked():
+        if add_entries(ctx.connection, [entry], ctx.subject.token_name):
+            ctx.record("blocked")
 
 
 def _now_listed(who: str) -> BlockReport:

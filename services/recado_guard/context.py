@@ -1,4 +1,4 @@
-"""One request's dealings with the database, as one token, in its caller's language, with its refusal audited."""
+"""The context of one request: its connection, token and language, and the audit row that a refusal leaves."""
 
 import threading
 import time
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+from uuid import UUID
+
+from psycopg.rows import class_row
 
 from recado_core.api.guard import AuditEvent
 from recado_core.config.preferences import Preferences
@@ -16,8 +19,11 @@ from recado_core.db.connection import Connection, Pool, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _, use_locale
 from recado_core.people.tokens import act_as
-from recado_guard.gateway import Gateway
+from recado_guard.gateway import GatewayClient
+from recado_guard.rows import TokenScope, columns
 from recado_guard.violations import RuleViolation
+
+Row = TypeVar("Row")
 
 _TEXT_KEPT_OF_A_REFUSAL = 300
 
@@ -31,7 +37,7 @@ class Clock:
 
 
 @dataclass
-class Subject:
+class AuditSubject:
     """What a request has turned out to be about, for its row in the audit log."""
 
     token_name: str = ""
@@ -44,19 +50,29 @@ class Subject:
 class RequestContext:
     def __init__(self, connection: Connection, clock: Clock, preferences: Preferences) -> None:
         self.connection, self.clock, self.preferences = connection, clock, preferences
-        self.subject = Subject()
+        self.subject = AuditSubject()
         self.digest = ""
-        self.token: Any = None  # its row, while it is valid
+        self.token: TokenScope | None = None  # None unless it is valid
+
+    @property
+    def token_name(self) -> str:
+        return self.token.name if self.token else ""
 
     def act_as(self, digest: str) -> None:
         act_as(self.connection, digest)
-        self.digest, self.token = digest, self.connection.execute("SELECT * FROM agent.token").fetchone()
+        self.digest, self.token = digest, self.row(TokenScope, f"SELECT {columns(TokenScope)} FROM agent.token")
 
     def refresh(self) -> None:
         self.preferences = load_preferences(self.connection)
 
-    def rows(self, query: str, **values: object) -> list[Any]:
-        return self.connection.execute(query, values).fetchall()
+    def rows(self, row_type: type[Row], query: str, **values: object) -> list[Row]:
+        return self.connection.cursor(row_factory=class_row(row_type)).execute(query, values).fetchall()
+
+    def row(self, row_type: type[Row], query: str, **values: object) -> Row | None:
+        return next(iter(self.rows(row_type, query, **values)), None)
+
+    def strings(self, query: str, **values: object) -> list[str]:
+        return [row[0] for row in self.connection.execute(query, values)]
 
     def value(self, query: str, **values: object) -> Any:
         return scalar(self.connection, query, values)
@@ -66,15 +82,15 @@ class RequestContext:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A transaction that no other of the guard's overlaps."""
+        """Run a transaction that no other of the guard's overlaps."""
         with self.connection.transaction():
             self.run("SELECT pg_advisory_xact_lock(hashtext('guard'))")
             yield
 
-    def record(self, event: AuditEvent, *, rule: str = "", decided_by: str = "") -> Any:
+    def record(self, event: AuditEvent, *, rule: str = "", decided_by: str = "") -> UUID:
         """Add a row on the subject to the audit log, and return its `uid`."""
         subject = self.subject
-        return self.value(
+        uid: UUID = self.value(
             """INSERT INTO audit (at, event, token_name, code, jid, aliases, text, rule, decided_by, disappears_at)
                VALUES (
                    %(at)s, %(event)s, %(token_name)s, %(code)s, %(jid)s, %(aliases)s, %(text)s, %(rule)s, %(by)s,
@@ -91,6 +107,7 @@ class RequestContext:
             rule=rule,
             by=decided_by,
         )
+        return uid
 
 
 @dataclass(frozen=True)
@@ -98,9 +115,9 @@ class Dependencies:
     """All that the guard can reach."""
 
     pool: Pool
-    gateway: Gateway
+    gateway: GatewayClient
     clock: Clock
-    line: threading.Lock = field(default_factory=threading.Lock)  # held by the one message that is going out
+    send_lock: threading.Lock = field(default_factory=threading.Lock)  # held by the one message that is going out
     locale: str = ""  # in place of the owner's
 
     def use_locale(self, locale: str) -> Self:
@@ -108,27 +125,27 @@ class Dependencies:
 
     @contextmanager
     def for_owner(self) -> Iterator[RequestContext]:
-        """It sees no chat until it acts as a preview's token."""
-        with self._visit("") as visit:
-            yield visit
+        """Open a context with no token. It sees no chat until it acts as a preview's."""
+        with self._context("") as ctx:
+            yield ctx
 
     @contextmanager
     def for_agent(self, digest: str) -> Iterator[RequestContext]:
-        with self._visit(digest) as visit:
-            if visit.token is None:
+        with self._context(digest) as ctx:
+            if ctx.token is None:
                 sentence = _("This token is not valid, or was revoked. Ask the owner for a new one.")
                 raise Refusal(sentence, HTTPStatus.UNAUTHORIZED)
-            visit.subject.token_name = visit.token.name
-            yield visit
+            ctx.subject.token_name = ctx.token.name
+            yield ctx
 
     @contextmanager
-    def _visit(self, digest: str) -> Iterator[RequestContext]:
+    def _context(self, digest: str) -> Iterator[RequestContext]:
         with self.pool.connection() as connection:
-            visit = RequestContext(connection, self.clock, load_preferences(connection))
-            visit.act_as(digest)
-            with use_locale(self.locale or visit.preferences.locale):
+            ctx = RequestContext(connection, self.clock, load_preferences(connection))
+            ctx.act_as(digest)
+            with use_locale(self.locale or ctx.preferences.locale):
                 try:
-                    yield visit
-                except RuleViolation as breach:
-                    visit.record("refused", rule=breach.rule)
+                    yield ctx
+                except RuleViolation as violation:
+                    ctx.record("refused", rule=violation.rule)
                     raise

@@ -16,12 +16,12 @@ _SEND_SECONDS = 100  # the library itself waits 75 s for WhatsApp's acknowledgem
 _GATEWAY_IS_DOWN = N_("The gateway is not answering. It restarts by itself: try again in a minute.")
 
 
-class Gateway:
+class GatewayClient:
     def __init__(self, socket: Path) -> None:
         self._call = SocketClient(socket, _GATEWAY_IS_DOWN, _QUERY_SECONDS).call
 
     def head(self) -> SpoolPosition | None:
-        """None while it does not answer."""
+        """Return the spool's position and the connection's state, or None while the gateway does not answer."""
         try:
             return SpoolPosition.model_validate_json(self._call("GET", "/head", seconds=_HEAD_SECONDS))
         except Refusal:
@@ -34,7 +34,7 @@ class Gateway:
         self._call("POST", "/typing", Recipient(jid=jid))
 
     def send(self, outgoing: Outgoing) -> Outcome:
-        """Whatever does not prove that nothing went out is `unknown`."""
+        """Send once. Whatever does not prove that nothing went out is `unknown`."""
         try:
             return Outcome.model_validate_json(self._call("POST", "/send", outgoing, seconds=_SEND_SECONDS))
         except NoAnswer as error:

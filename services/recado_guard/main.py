@@ -11,9 +11,9 @@ from recado_core.db.connection import open_pool
 from recado_core.http.server import server_for
 from recado_core.logs import start_logging
 from recado_guard.context import Clock, Dependencies
-from recado_guard.gateway import Gateway
+from recado_guard.gateway import GatewayClient
 from recado_guard.routes import agent_app, owner_app
-from recado_guard.sender import Sender
+from recado_guard.service import SendService
 
 POOL_SIZE = 10
 
@@ -31,11 +31,11 @@ def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
     """Serve both sockets, each in a thread. The event is set if either server ends."""
     ended = threading.Event()
     with open_pool(settings.database_url, POOL_SIZE) as pool:
-        desk = Dependencies(pool, Gateway(settings.socket("gateway")), clock)
-        sender = Sender(desk)
+        deps = Dependencies(pool, GatewayClient(settings.socket("gateway")), clock)
+        service = SendService(deps)
         servers = [
-            server_for(agent_app(desk, sender), settings.socket("agent")),
-            server_for(owner_app(desk, sender), settings.socket("owner")),
+            server_for(agent_app(deps, service), settings.socket("agent")),
+            server_for(owner_app(deps, service), settings.socket("owner")),
         ]
 
         def serve(place: int) -> None:
@@ -50,7 +50,7 @@ def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
                 thread.start()
             yield ended
         finally:
-            sender.stop()
+            service.stop()
             for server in servers:
                 server.stop()
             for thread in threads:

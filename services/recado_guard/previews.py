@@ -1,17 +1,17 @@
-"""Previews: making one, finding one, and where it stands."""
+"""Stores and finds previews, and works out their state."""
 
 import secrets
 from datetime import timedelta
 from http import HTTPStatus
-from typing import Any
 
-from recado_core.api.guard import Draft, PreviewState
+from recado_core.api.guard import PrepareRequest, PreviewState
 from recado_core.i18n import _
 from recado_guard import people
-from recado_guard.context import RequestContext, Subject
-from recado_guard.gateway import Gateway
+from recado_guard.context import AuditSubject, RequestContext
+from recado_guard.gateway import GatewayClient
 from recado_guard.outgoing import check_text, find_quoted
 from recado_guard.recipients import find_address, find_recipient
+from recado_guard.rows import StoredPreview
 from recado_guard.throttles import HOUR
 from recado_guard.violations import RuleViolation
 
@@ -42,28 +42,30 @@ _HAS_NEWS = """
 """
 
 
-def prepare(visit: RequestContext, gateway: Gateway, draft: Draft) -> Any:
+def prepare(ctx: RequestContext, gateway: GatewayClient, request: PrepareRequest) -> StoredPreview:
     # Taken first, so that whatever arrives while WhatsApp is being asked counts as news.
-    now, (seen,) = visit.clock.now(), visit.rows("SELECT * FROM newest_numbers")
-    jid = find_address(visit, draft.chat)
-    check_text(draft.text)
-    visit.subject.text = draft.text
-    _check_rate(visit)
-    aliases = find_recipient(visit, gateway, gateway.head(), jid)
-    if draft.reply_to:
-        find_quoted(visit, aliases, draft.reply_to)
+    now, (message, change) = ctx.clock.now(), ctx.value("SELECT ARRAY[message, change] FROM newest_numbers")
+    jid = find_address(ctx, request.chat)
+    check_text(request.text)
+    ctx.subject.text = request.text
+    _check_rate(ctx)
+    aliases = find_recipient(ctx, gateway, gateway.head(), jid)
+    if request.reply_to:
+        find_quoted(ctx, aliases, request.reply_to)
     values = {
-        "name": visit.token.name,
-        "digest": visit.digest,
-        "asked": _storable(draft.chat),
+        "name": ctx.token_name,
+        "message": message,
+        "change": change,
+        "digest": ctx.digest,
+        "asked": _storable(request.chat),
         "aliases": aliases,
         "jid": aliases[0],
-        "text": draft.text,
-        "reply_to": draft.reply_to or None,
+        "text": request.text,
+        "reply_to": request.reply_to or None,
     }
     code = None
     while not code:
-        code = visit.value(
+        code = ctx.value(
             """INSERT INTO preview (
                    code, token_name, token_digest, asked, jid, aliases, text, reply_to, prepared_at, last_message,
                    last_change
@@ -73,25 +75,27 @@ def prepare(visit: RequestContext, gateway: Gateway, draft: Draft) -> Any:
                ) ON CONFLICT DO NOTHING RETURNING code""",
             code="".join(secrets.choice(_CODE_LETTERS) for _place in range(_CODE_LENGTH)),
             now=now,
-            **values | seen._asdict(),
+            **values,
         )
-    return find(visit, code)
+    return find(ctx, code)
 
 
-def find(visit: RequestContext, code: str, *, for_owner: bool = False) -> Any:
-    """An agent finds only its own token's. For the owner, the visit acts as the preview's token from here on."""
-    rows = visit.rows(f"{SELECT} WHERE preview.code = %(code)s", code=_storable(code[:64]).strip().upper())
-    if not rows or not (for_owner or rows[0].token_digest == visit.digest):
-        sentence = _("There is no preview with that code. Check the code, or prepare the message again.")
-        raise RuleViolation("no_such_code", sentence, HTTPStatus.NOT_FOUND)
-    preview = rows[0]
+def find(ctx: RequestContext, code: str, *, for_owner: bool = False) -> StoredPreview:
+    """Return the preview. An agent finds only its token's; for the owner, `ctx` acts as that token from here on."""
+    code = _storable(code[:64]).strip().upper()
+    preview = ctx.row(StoredPreview, f"{SELECT} WHERE preview.code = %(code)s", code=code)
+    if not preview or not (for_owner or preview.token_digest == ctx.digest):
+        advice = _("Check the code, or prepare the message again.")
+        raise RuleViolation(
+            "no_such_code", _("There is no preview with that code."), HTTPStatus.NOT_FOUND, advice=advice
+        )
     if for_owner:
-        visit.act_as(preview.token_digest)
-    visit.subject = Subject(preview.token_name, preview.code, preview.jid, preview.aliases, preview.text)
+        ctx.act_as(preview.token_digest)
+    ctx.subject = AuditSubject(preview.token_name, preview.code, preview.jid, preview.aliases, preview.text)
     return preview
 
 
-def check_repeated(preview: Any, chat: str, text: str) -> None:
+def check_repeated(preview: StoredPreview, chat: str, text: str) -> None:
     if (preview.asked, preview.text) != (_storable(chat), text):
         sentence = _(
             "Nothing was sent: the chat or the text differs from the preview's. Repeat both exactly as they were "
@@ -100,45 +104,44 @@ def check_repeated(preview: Any, chat: str, text: str) -> None:
         raise RuleViolation("mismatch", sentence, HTTPStatus.CONFLICT)
 
 
-def state_of(visit: RequestContext, preview: Any) -> PreviewState:
-    """Only what has been decided is stored. The rest follows from the clock and the archive."""
-    state: PreviewState = preview.state
+def state_of(ctx: RequestContext, preview: StoredPreview) -> PreviewState:
+    """Return where it stands. Only decisions are stored: the rest follows from the clock and the archive."""
     if preview.state == "used":
         return preview.outcome or "unknown"
-    if preview.state in ("declined", "void"):
-        return state
-    if not people.may_write(visit, preview.aliases):
+    if preview.state == "declined" or preview.state == "void":
+        return preview.state
+    if not people.may_write(ctx, preview.aliases):
         return "void"
-    if preview.state == "overtaken" or has_news(visit, preview):
+    if preview.state == "overtaken" or has_news(ctx, preview):
         return "overtaken"
-    now = visit.clock.now()
+    now = ctx.clock.now()
     if now >= preview.prepared_at + LIFETIME:
         return "expired"
     return "waiting" if preview.waiting_since and preview.waiting_since <= now else "prepared"
 
 
-def has_news(visit: RequestContext, preview: Any) -> bool:
-    return bool(visit.value(_HAS_NEWS, **preview._asdict(), jids=people.every_address(visit, preview.aliases)))
+def has_news(ctx: RequestContext, preview: StoredPreview) -> bool:
+    return bool(ctx.value(_HAS_NEWS, **vars(preview), jids=people.every_address(ctx, preview.aliases)))
 
 
-def renew(visit: RequestContext, preview: Any) -> None:
-    """From then on only the owner can send it: what the agent or its client confirmed was of an older chat."""
-    people.check_contactable(visit, preview.aliases)
-    visit.run(
+def renew(ctx: RequestContext, preview: StoredPreview) -> None:
+    """Reopen it against the chat as it is now. Only the owner can then send it: earlier consent is stale."""
+    people.check_contactable(ctx, preview.aliases)
+    ctx.run(
         """UPDATE preview SET
                state = 'open', prepared_at = %(now)s, waiting_since = %(now)s, owner_only = true, is_asking = false,
                last_message = message, last_change = change
            FROM newest_numbers WHERE code = %(code)s AND state IN ('open', 'overtaken')""",
-        now=visit.clock.now(),
+        now=ctx.clock.now(),
         code=preview.code,
     )
 
 
-def _check_rate(visit: RequestContext) -> None:
-    made = visit.value(
+def _check_rate(ctx: RequestContext) -> None:
+    made = ctx.value(
         "SELECT count(*) FROM preview WHERE token_digest = %(digest)s AND prepared_at > %(since)s",
-        digest=visit.digest,
-        since=visit.clock.now() - HOUR,
+        digest=ctx.digest,
+        since=ctx.clock.now() - HOUR,
     )
     if made >= MAX_PREVIEWS_PER_HOUR:
         sentence = _("This token has made {count} previews in an hour, which is the limit. Try again in an hour.")

@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import Depends, FastAPI, Header, Query
+from fastapi import Depends, FastAPI, Header, Query, Request
+from fastapi.responses import JSONResponse
 
 from recado_core.api.gateway import Pairing, PairRequest
 from recado_core.api.guard import (
+    ApprovalPrompt,
     AuditRow,
     Blocked,
     BlockList,
     BlockReport,
     BlockRequest,
-    Draft,
+    PrepareRequest,
     Preview,
-    Question,
     SendRequest,
 )
 from recado_core.http.server import answer_refusals
@@ -22,7 +23,8 @@ from recado_core.people.tokens import digest_of
 from recado_guard import blocking
 from recado_guard.audit import read_log
 from recado_guard.context import Dependencies
-from recado_guard.sender import Sender
+from recado_guard.service import SendService
+from recado_guard.violations import RuleViolation
 
 
 async def _digest(authorization: Annotated[str, Header()] = "") -> str:
@@ -32,72 +34,77 @@ async def _digest(authorization: Annotated[str, Header()] = "") -> str:
 Digest = Annotated[str, Depends(_digest)]
 
 
-def agent_app(desk: Dependencies, sender: Sender) -> FastAPI:
+def agent_app(deps: Dependencies, service: SendService) -> FastAPI:
     app = _new_app()
 
     @app.post("/previews")
-    def prepare(digest: Digest, draft: Draft) -> Preview:
-        return sender.prepare(digest, draft)
+    def prepare(digest: Digest, request: PrepareRequest) -> Preview:
+        return service.prepare(digest, request)
 
     @app.post("/question")
-    def question(digest: Digest, request: SendRequest) -> Question:
-        return Question(text=sender.question(digest, request))
+    def question(digest: Digest, request: SendRequest) -> ApprovalPrompt:
+        return ApprovalPrompt(text=service.question(digest, request))
 
     @app.post("/send")
     def send(digest: Digest, request: SendRequest) -> Preview:
-        return sender.send(digest, request)
+        return service.send(digest, request)
 
     @app.post("/blocked")
     def block(digest: Digest, request: BlockRequest) -> BlockReport:
-        with desk.use_locale(request.locale).for_agent(digest) as visit:
-            return blocking.block_for_agent(visit, request)
+        with deps.use_locale(request.locale).for_agent(digest) as ctx:
+            return blocking.block_for_agent(ctx, request)
 
     return app
 
 
-def owner_app(desk: Dependencies, sender: Sender) -> FastAPI:
+def owner_app(deps: Dependencies, service: SendService) -> FastAPI:
     app = _new_app()
-    app.get("/waiting")(sender.waiting)
-    app.get("/preview")(sender.preview)
-    app.post("/approve")(sender.approve)
-    app.post("/decline")(sender.decline)
-    app.post("/renew")(sender.renew)
+
+    @app.exception_handler(RuleViolation)
+    def without_advice(request: Request, violation: RuleViolation) -> JSONResponse:
+        return JSONResponse({"detail": violation.fact}, violation.status)
+
+    app.get("/waiting")(service.waiting)
+    app.get("/preview")(service.preview)
+    app.post("/approve")(service.approve)
+    app.post("/decline")(service.decline)
+    app.post("/renew")(service.renew)
 
     @app.get("/audit")
     def audit(limit: Annotated[int, Query(ge=1)], before: Annotated[int, Query(ge=0, lt=2**63)]) -> list[AuditRow]:
-        with desk.for_owner() as visit:
-            sender.settle(visit)
-            return read_log(visit, limit, before)
+        with deps.for_owner() as ctx:
+            service.reconcile(ctx)
+            return read_log(ctx, limit, before)
 
     @app.get("/blocked")
     def blocked() -> list[Blocked]:
-        with desk.for_owner() as visit:
-            return blocking.list_blocked(visit)
+        with deps.for_owner() as ctx:
+            return blocking.list_blocked(ctx)
 
     @app.post("/blocked")
     def block(request: BlockRequest) -> BlockReport:
-        with desk.for_owner() as visit:
-            return blocking.block_for_owner(visit, request)
+        with deps.for_owner() as ctx:
+            return blocking.block_for_owner(ctx, request)
 
     @app.post("/blocked/list")
     def block_list(given: BlockList) -> BlockReport:
-        with desk.for_owner() as visit:
-            return blocking.block_list(visit, given.content)
+        with deps.for_owner() as ctx:
+            return blocking.block_list(ctx, given.content)
 
     @app.post("/unblock")
     def unblock(request: BlockRequest) -> BlockReport:
-        with desk.for_owner() as visit:
-            return blocking.unblock(visit, request.who)
+        with deps.for_owner() as ctx:
+            return blocking.unblock(ctx, request.who)
 
     @app.get("/pairing")
     def pairing() -> Pairing:
-        with use_locale(_locale(desk)):
-            return desk.gateway.pairing()
+        with use_locale(_locale(deps)):
+            return deps.gateway.pairing()
 
     @app.post("/pairing")
     def pair(request: PairRequest) -> Pairing:
-        with use_locale(_locale(desk)):
-            return desk.gateway.pair(request)
+        with use_locale(_locale(deps)):
+            return deps.gateway.pair(request)
 
     return app
 
@@ -108,6 +115,6 @@ def _new_app() -> FastAPI:
     return app
 
 
-def _locale(desk: Dependencies) -> str:
-    with desk.for_owner() as visit:
-        return visit.preferences.locale
+def _locale(deps: Dependencies) -> str:
+    with deps.for_owner() as ctx:
+        return ctx.preferences.locale

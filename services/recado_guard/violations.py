@@ -56,14 +56,14 @@ RULES_IN_WORDS: dict[Rule, str] = {
     "mismatch": N_("the chat or text differed from the preview"),
     "unconfirmed": N_("no valid confirmation"),
     "expired": N_("the preview had expired"),
-    "overtaken": N_("the chat had moved on"),
-    "closed": N_("the preview was used, declined or void"),
+    "overtaken": N_("the chat had a new message"),
+    "closed": N_("the preview was used, declined or withdrawn"),
 }
 
 
 class RuleViolation(Refusal):
-    """A refusal that leaves a row in the audit log."""
+    """A refusal that leaves a row in the audit log. An agent gets `fact` and `advice`; the owner gets `fact` alone."""
 
-    def __init__(self, rule: Rule, sentence: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
-        super().__init__(sentence, status)
-        self.rule = rule
+    def __init__(self, rule: Rule, fact: str, status: int = HTTPStatus.BAD_REQUEST, *, advice: str = "") -> None:
+        super().__init__(f"{fact} {advice}".rstrip(), status)
+        self.rule, self.fact = rule, fact

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from recado_core.i18n import _, ngettext
 from recado_core.status.bridge import load_health
@@ -13,6 +13,7 @@ from recado_guard import people
 from recado_guard.context import RequestContext
 from recado_guard.invisible_chars import visible
 from recado_guard.opt_outs import asks_for_no_contact
+from recado_guard.rows import RecipientChat, StoredPreview
 from recado_guard.throttles import check_throttles, same_text_before
 from recado_guard.violations import RuleViolation
 
@@ -23,55 +24,66 @@ _LONGEST_QUOTATION = 200
 _SENTENCE = re.compile(r"[^.!?\n]+")
 
 
-def warnings_for(visit: RequestContext, preview: Any) -> list[str]:
-    chats = people.chats_of(visit, preview.aliases)
-    alike = people.chats_of(visit, people.every_address(visit, preview.aliases))
-    recent = _recent_messages(visit, alike)
+@dataclass(frozen=True)
+class _RecentMessage:
+    id: int
+    at: datetime
+    from_me: bool
+    text: str
+
+
+def warnings_for(ctx: RequestContext, preview: StoredPreview) -> list[str]:
+    chats = people.chats_of(ctx, preview.aliases)
+    alike = people.chats_of(ctx, people.every_address(ctx, preview.aliases))
+    recent = _recent_messages(ctx, alike)
     warnings = [
-        *_on_opt_out(visit, recent),
-        *_on_conversation(visit, chats, alike),
-        *_on_repeats(visit, preview, recent),
+        *_opt_out_warnings(ctx, recent),
+        *_conversation_warnings(ctx, chats, alike),
+        *_repeat_warnings(ctx, preview, recent),
     ]
     if visible(preview.text) != preview.text:
         warnings.append(_("The text holds invisible or direction-changing characters, shown here as ⟨U+…⟩."))
-    if any(chat.timer for chat in chats) and load_health(visit.connection).backend == "evolution":
+    if any(chat.timer for chat in chats) and load_health(ctx.connection).backend == "evolution":
         warnings.append(_("This chat has disappearing messages, but Evolution API cannot make this one disappear."))
     try:
-        people.check_not_blocked(visit, preview.aliases)
-        check_throttles(visit, preview.aliases)
-    except RuleViolation as breach:
-        if breach.rule != "too_soon":  # that one has passed by the time anyone has read this
-            warnings.append(_("As things stand it will be refused. {refusal}").format(refusal=breach))
+        people.check_not_blocked(ctx, preview.aliases)
+        check_throttles(ctx, preview.aliases)
+    except RuleViolation as violation:
+        if violation.rule != "too_soon":  # that one has passed by the time anyone has read this
+            warnings.append(_("As things stand it will be refused. {refusal}").format(refusal=violation.fact))
     return warnings
 
 
-def _recent_messages(visit: RequestContext, chats: Sequence[Any]) -> list[Any]:
-    """Newest first."""
-    return visit.rows(
+def _recent_messages(ctx: RequestContext, chats: Sequence[RecipientChat]) -> list[_RecentMessage]:
+    """Return the chats' last messages, newest first."""
+    return ctx.rows(
+        _RecentMessage,
         """SELECT recent.* FROM unnest(%(chats)s::int[]) chat (id), LATERAL (
                SELECT id, at, from_me, left(coalesce(transcript, text), %(size)s) AS text FROM agent.full_message
                WHERE chat_id = chat.id AND at > %(since)s AND NOT forwarded ORDER BY at DESC, id DESC LIMIT %(count)s
            ) recent ORDER BY at DESC, recent.id DESC""",
         chats=[chat.id for chat in chats],
-        since=visit.clock.now() - OPT_OUT_LASTS,
+        since=ctx.clock.now() - OPT_OUT_LASTS,
         count=_MESSAGES_LOOKED_AT,
         size=_CHARACTERS_LOOKED_AT,
     )
 
 
-def _on_opt_out(visit: RequestContext, recent: Sequence[Any]) -> Iterator[str]:
+def _opt_out_warnings(ctx: RequestContext, recent: Sequence[_RecentMessage]) -> Iterator[str]:
     if request := next((row for row in recent if not row.from_me and asks_for_no_contact(row.text)), None):
         text = request.text
         if len(text) > _LONGEST_QUOTATION:
             text = next(filter(asks_for_no_contact, _SENTENCE.findall(text)), text).strip()
         yield _("This person seems to have asked not to be contacted, on {time} (#{number}): {quotation}").format(
-            time=format_time(request.at, visit.preferences.zone),
+            time=format_time(request.at, ctx.preferences.zone),
             number=request.id,
             quotation=escape_quoted(clipped(text, _LONGEST_QUOTATION)),
         )
 
 
-def _on_conversation(visit: RequestContext, chats: Sequence[Any], alike: Sequence[Any]) -> Iterator[str]:
+def _conversation_warnings(
+    ctx: RequestContext, chats: Sequence[RecipientChat], alike: Sequence[RecipientChat]
+) -> Iterator[str]:
     if not any(chat.last_at for chat in chats):
         yield _(
             "No conversation exists with this number. WhatsApp may refuse a first message with error 463; the chat "
@@ -80,13 +92,13 @@ def _on_conversation(visit: RequestContext, chats: Sequence[Any], alike: Sequenc
         for chat in alike:
             if chat.last_at:
                 sentence = _("A conversation exists with a similar number, which is another account: {chat}.")
-                yield sentence.format(chat=people.describe(visit, chat.jid))
+                yield sentence.format(chat=people.describe(ctx, chat.jid))
     elif not any(chat.last_in_at for chat in chats):
         yield _("This person has never replied. Messages to people who do not answer are what gets a number banned.")
 
 
-def _on_repeats(visit: RequestContext, preview: Any, recent: Sequence[Any]) -> Iterator[str]:
-    earlier = same_text_before(visit, preview.aliases, preview.text) or next(
+def _repeat_warnings(ctx: RequestContext, preview: StoredPreview, recent: Sequence[_RecentMessage]) -> Iterator[str]:
+    earlier = same_text_before(ctx, preview.aliases, preview.text) or next(
         (row for row in recent if row.from_me and row.text.strip().lower() == preview.text.strip().lower()), None
     )
     if earlier:
@@ -95,13 +107,13 @@ def _on_repeats(visit: RequestContext, preview: Any, recent: Sequence[Any]) -> I
             if getattr(earlier, "event", "sent") == "sent"
             else _("The same text may already have gone to this person, on {time}: its outcome is unknown.")
         )
-        yield sentence.format(time=format_time(earlier.at, visit.preferences.zone))
-    others = visit.value(
+        yield sentence.format(time=format_time(earlier.at, ctx.preferences.zone))
+    others = ctx.value(
         """SELECT count(DISTINCT chat_id) FROM audit JOIN agent.address USING (jid)
            WHERE is_attempt AND event <> 'failed' AND text <> '' AND lower(btrim(text)) = lower(btrim(%(text)s))
                AND jid <> ALL (%(jids)s)""",
         text=preview.text,
-        jids=people.every_address(visit, preview.aliases),
+        jids=people.every_address(ctx, preview.aliases),
     )
     if others:
         yield ngettext(

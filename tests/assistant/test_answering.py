@@ -192,8 +192,8 @@ def test_each_token_opens_only_its_own_routes_and_a_removed_senders_is_dead(worl
     assert {check_in(token).status_code for token in (AGENT_TOKEN, OWNER_TOKEN, "x")} == {401}
     assert world.api.get("/assistant", headers={"Authorization": f"Bearer {own}"}).status_code == 401
     world.allow("Ana", automatic=True)
-    briefing = check_in(own).json()
-    secret, watching = briefing["senders"][0]["secret"], briefing["watching_secret"]
+    config = check_in(own).json()
+    secret, watching = config["senders"][0]["secret"], config["watching_secret"]
     assert world.door.post("prepare_message", watching, chat=ANA, text="oi").status_code == 403
     assert world.door.post("list_chats", secret).is_success
     world.api.delete("/assistant/senders/Ana").raise_for_status()

@@ -6,7 +6,7 @@ from recado_core.api.gateway import Found, PairRequest
 from recado_core.archive.sending_records import waiting_since
 from recado_core.errors import Refusal
 from recado_core.people.tokens import act_as, digest_of
-from recado_guard import sender
+from recado_guard import service
 from tests.support.samples import ANA, ANA_LID, BRUNO, CARLA
 from tests.support.servers import AGENT_TOKEN
 
@@ -117,7 +117,7 @@ def test_what_was_sent_or_declined_cannot_be_renewed(guard, refused):
 
 
 def test_the_owner_cannot_be_flooded(guard, refused, monkeypatch):
-    monkeypatch.setattr(sender, "MAX_WAITING", 1)
+    monkeypatch.setattr(service, "MAX_WAITING", 1)
     guard.waiting("Ana")
     with refused("too_many_requests"):
         guard.waiting("Bruno")
@@ -176,7 +176,7 @@ def test_a_token_closed_after_the_preview_sends_nothing(guard, refused, change, 
     guard.gateway.on_typing = lambda: guard.db.admin.execute(f"UPDATE token SET {change}")
     if not while_typing:
         guard.gateway.on_typing()
-    with refused("closed", "void"):
+    with refused("closed", "withdrawn"):
         guard.owner.approve(preview.code)
     assert guard.owner.waiting() == []
 

@@ -155,5 +155,5 @@ def test_a_restore_voids_previews_for_good(guard, refused):
     preview = guard.waiting("Ana")
     void_previews(guard.db.connect("console"))
     for action in (guard.owner.approve, guard.owner.renew):
-        with refused("closed", "void"):
+        with refused("closed", "withdrawn"):
             action(preview.code)

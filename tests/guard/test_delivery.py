@@ -150,7 +150,7 @@ def test_the_wait_for_a_lost_acknowledgement_counts_towards_the_gap(guard):
 def test_sends_keep_five_seconds_apart_even_with_the_owners_approval(guard, refused):
     second = guard.prepare("Bruno")
     guard.confirm(guard.prepare("Ana"))
-    with refused("too_soon", r"5 s apart \(RECADO_MIN_SECONDS_BETWEEN_SENDS\).* again at \d\d:\d\d:\d\d"):
+    with refused("too_soon", r"5 s apart.* again at \d\d:\d\d:\d\d, in \d s\.$"):
         guard.owner.approve(second.code)
     guard.clock.skip(5)
     assert guard.confirm(second).state == "sent"
@@ -162,7 +162,7 @@ def test_a_seventh_chat_in_an_hour_is_refused_until_the_first_has_aged(guard, re
         guard.clock.skip(300)
     seventh = guard.prepare("Bruno")
     assert "will be refused" in seventh.warnings[-1]
-    with refused("chats_per_hour", r"6 different chats an hour .*RECADO_MAX_CHATS_PER_HOUR.* in 30 min"):
+    with refused("chats_per_hour", r"6 different chats an hour .* in 30 min.*RECADO_MAX_CHATS_PER_HOUR"):
         guard.confirm(seventh)
     assert guard.confirm(guard.prepare(strangers(1)[0], "mais uma")).state == "sent"
     guard.clock.skip(1800)

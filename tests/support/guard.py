@@ -9,7 +9,7 @@ from pathlib import Path
 from fastapi import FastAPI
 
 from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
-from recado_core.api.guard import AgentGuard, Draft, OwnerGuard, SendRequest
+from recado_core.api.guard import AgentGuard, OwnerGuard, PrepareRequest, SendRequest
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.errors import Refusal
@@ -124,7 +124,7 @@ class RunningGuard:
         return self.db.value("SELECT id FROM message WHERE wa_id = %s", [arrived.id])
 
     def prepare(self, chat, text="combinado", token=AGENT_TOKEN, reply_to=0):
-        preview = self.agent.prepare(token, Draft(chat=chat, text=text, reply_to=reply_to))
+        preview = self.agent.prepare(token, PrepareRequest(chat=chat, text=text, reply_to=reply_to))
         self._requests[preview.code] = token, SendRequest(code=preview.code, chat=chat, text=text)
         return preview
 
@@ -149,7 +149,7 @@ class RunningGuard:
         def answers():
             try:
                 self.owner.blocked()
-                self.agent.prepare("", Draft(chat="", text=""))
+                self.agent.prepare("", PrepareRequest(chat="", text=""))
             except Refusal as refusal:
                 return refusal.status == 401
 

@@ -1,19 +1,19 @@
 """Approving a message, the audit log and the do-not-contact list."""
 
 import json
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from recado_cli.console import Console, OwnersYes, confirm_as_owner, for_terminal, say
+from recado_core.api.guard import AuditRow, Blocked, BlockReport, Preview
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 
 commands = typer.Typer()
 
-_STATES = {"waiting": N_("waiting"), "expired": N_("expired"), "overtaken": N_("overtaken")}
+_STATES = {"waiting": N_("waiting"), "expired": N_("expired"), "overtaken": N_("chat has a new message")}
 
 
 @commands.command()
@@ -24,22 +24,24 @@ def approve(
     """Show a prepared message and, if you agree, send it at once."""
     console = Console()
     if not code:
-        waiting = console.get("/waiting")
+        waiting = [Preview(**row) for row in console.get("/waiting")]
         for preview in waiting:
-            state = _(_STATES.get(preview["state"], preview["state"]))
-            say(f"{preview['code']}  {state}  {preview['recipient']}: {preview['shown_text']}")
+            state = _(_STATES.get(preview.state, preview.state))
+            say(f"{preview.code}  {state}  {preview.recipient}: {preview.shown_text}")
         if not waiting:
             say(_("No message waits for you."))
         return
-    preview = console.get(f"/waiting/{code}")
-    _show(preview)
-    if preview["state"] not in ("prepared", "waiting"):
-        raise Refusal(for_terminal(preview["sentence"]))
+    preview = Preview(**console.get(f"/waiting/{code}"))
+    say(_("To: {recipient}").format(recipient=preview.recipient))
+    for line in (_("Prepared by token: {name}").format(name=preview.token), *preview.details()):
+        say(line)
+    if not preview.can_be_approved:
+        raise Refusal(for_terminal(preview.sentence))
     confirm_as_owner(_("Send it?"), yes)
-    outcome = console.post(f"/waiting/{code}/approve")
-    if outcome["state"] != "sent":
-        raise Refusal(for_terminal(outcome["sentence"]))
-    say(outcome["sentence"])
+    outcome = Preview(**console.post(f"/waiting/{code}/approve"))
+    if outcome.state != "sent":
+        raise Refusal(for_terminal(outcome.sentence))
+    say(outcome.sentence)
 
 
 @commands.command()
@@ -51,13 +53,14 @@ def sends(
 ) -> None:
     """Show the audit log: every send and refusal, and each change to the do-not-contact list."""
     rows = Console().get("/sends", limit=limit)
-    for row in reversed(rows):
+    for given in reversed(rows):
         if as_json:
-            typer.echo(json.dumps(row))
+            typer.echo(json.dumps(given))
             continue
-        actor = f"token {row['token']}" if row["token"] else _("owner")
-        facts = filter(None, [row["summary"], row["recipient"], actor, row["code"]])
-        say(f"[{_time(row['at'])}] {' | '.join(facts)}" + (f" | {row['text']}" if row["text"] else ""))
+        row = AuditRow(**given)
+        actor = f"token {row.token}" if row.token else _("owner")
+        facts = filter(None, [row.summary, row.recipient, actor, row.code, row.text])
+        say(f"[{row.at:%Y-%m-%d %H:%M:%S}] {' | '.join(facts)}")
     if not rows and not as_json:
         say(_("Nothing has been sent or refused yet."))
 
@@ -79,10 +82,9 @@ def block(
     elif number:
         _report(console.post("/blocked", {"who": number, "reason": reason}))
     else:
-        entries = console.get("/blocked")
+        entries = [Blocked(**row) for row in console.get("/blocked")]
         for entry in entries:
-            added_by = entry["added_by"] and f"token {entry['added_by']}"
-            say(" | ".join(filter(None, [entry["who"], entry["reason"], added_by])))
+            say(" | ".join(filter(None, [entry.who, entry.reason, entry.added_by and f"token {entry.added_by}"])))
         if not entries:
             say(_("The do-not-contact list is empty."))
 
@@ -95,24 +97,9 @@ def unblock(number: Annotated[str, typer.Argument(help="A phone number or a JID.
     _report(console.post("/unblock", {"who": number}))
 
 
-def _show(preview: Any) -> None:
-    say(_("To: {recipient}").format(recipient=preview["recipient"]))
-    say(_("Prepared by token: {name}").format(name=preview["token"]))
-    if preview["quoted"]:
-        say(_("In reply to: {line}").format(line=preview["quoted"]))
-    for line in preview["shown_text"].split("\n"):
-        say(f"> {line}")
-    for warning in preview["warnings"]:
-        say(_("Warning: {warning}").format(warning=warning))
-
-
-def _report(report: Any) -> None:
-    for line in (report["sentence"], *report["notes"]):
+def _report(answer: object) -> None:
+    report = BlockReport.model_validate(answer)
+    for line in (report.sentence, *report.notes):
         say(line)
-    if report["unread"]:
-        raise Refusal("\n".join(for_terminal(line, one_line=True) for line in report["unread"]))
-
-
-def _time(moment: str) -> str:
-    """The guard gives it in the owner's time zone."""
-    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
+    if report.unread:
+        raise Refusal("\n".join(for_terminal(line, one_line=True) for line in report.unread))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from recado_console import allow_list
 from recado_console.http.dependencies import Config, Connections, Database, Prefs
-from recado_core.api.assistant import CHECK_IN_PATH, Briefing, Pause, Report, Sender
+from recado_core.api.assistant import CHECK_IN_PATH, AllowedSender, AssistantConfig, AssistantReport, Pause
 from recado_core.api.console import ActionResult, ChatRequest
 from recado_core.db.connection import Connection, Pool
 from recado_core.errors import Refusal
@@ -31,19 +31,19 @@ router = APIRouter(prefix="/assistant", tags=["assistant"])
 check_in_router = APIRouter()
 
 
-class Choices(BaseModel):
+class AssistantUpdate(BaseModel):
     """What is left out stays as it is."""
 
     instructions: Text | None = None
     model: Label | None = None
 
 
-class Permission(ChatRequest):
+class SenderRequest(ChatRequest):
     automatic: bool = False  # replies go out with no approval
     reads_all: bool = False  # it may read every chat that is not hidden, to answer this sender
 
 
-class Allowed(BaseModel):
+class SenderStatus(BaseModel):
     jid: str
     title: str
     token: str
@@ -52,26 +52,26 @@ class Allowed(BaseModel):
     pause: str  # why it is silent for now, if it is
 
 
-class Assistant(BaseModel):
+class AssistantStatus(BaseModel):
     sentence: str
     instructions: str
     model: str
     models: list[str]
-    senders: list[Allowed]
+    senders: list[SenderStatus]
 
 
 @router.get("")
-def read_assistant(connection: Database, settings: Config) -> Assistant:
+def read_assistant(connection: Database, settings: Config) -> AssistantStatus:
     (row,) = connection.execute("SELECT * FROM assistant")
-    report = Report.model_validate(row.report)
-    return Assistant(
+    report = AssistantReport.model_validate(row.report)
+    return AssistantStatus(
         sentence=assistant_sentence(connection, settings)
         or _("The assistant is off. To turn it on, set RECADO_ASSISTANT_URL and start Recado again."),
         instructions=row.instructions,
         model=row.model,
         models=report.models,
         senders=[
-            Allowed(
+            SenderStatus(
                 jid=sender.jid,
                 title=title_of(connection, sender.jid),
                 token=sender.name,
@@ -85,12 +85,12 @@ def read_assistant(connection: Database, settings: Config) -> Assistant:
 
 
 @router.patch("")
-def choose(choices: Choices, connection: Database, settings: Config) -> Assistant:
-    if len(choices.instructions or "") > MAX_INSTRUCTIONS:
+def choose(update: AssistantUpdate, connection: Database, settings: Config) -> AssistantStatus:
+    if len(update.instructions or "") > MAX_INSTRUCTIONS:
         raise Refusal(_("Instructions can have {count} characters at most.").format(count=MAX_INSTRUCTIONS))
     connection.execute(
         "UPDATE assistant SET instructions = coalesce(%s, instructions), model = coalesce(btrim(%s), model)",
-        [choices.instructions, choices.model],
+        [update.instructions, update.model],
     )
     return read_assistant(connection, settings)
 
@@ -102,8 +102,8 @@ def list_models(connection: Database, settings: Config) -> list[str]:
 
 
 @router.post("/senders")
-def allow(permission: Permission, connection: Database, preferences: Prefs, settings: Config) -> ActionResult:
-    jid = resolve_jid(connection, permission.chat, preferences.region)
+def allow(request: SenderRequest, connection: Database, preferences: Prefs, settings: Config) -> ActionResult:
+    jid = resolve_jid(connection, request.chat, preferences.region)
     if not is_person(jid):
         raise Refusal(_("The assistant answers people, never groups. Name one person."))
     if sum(sender.jid != jid for sender in allow_list.senders(connection)) >= MAX_SENDERS:
@@ -111,13 +111,13 @@ def allow(permission: Permission, connection: Database, preferences: Prefs, sett
     allow_list.allow(
         connection,
         jid,
-        reads_all=permission.reads_all,
-        automatic=permission.automatic,
+        reads_all=request.reads_all,
+        automatic=request.automatic,
         assistant_token=settings.assistant_token,
     )
     sentence = (
         _("The assistant will answer {chat} with no approval.")
-        if permission.automatic
+        if request.automatic
         else _("The assistant will draft answers to {chat} for your approval.")
     )
     return ActionResult(sentence=sentence.format(chat=title_of(connection, jid)))
@@ -138,16 +138,16 @@ async def _require_assistant(settings: Config, authorization: Annotated[str, Hea
 
 
 @check_in_router.post(CHECK_IN_PATH, dependencies=[Depends(_require_assistant)])
-async def check_in(request: Request, pool: Connections, settings: Config) -> Briefing:
+async def check_in(request: Request, pool: Connections, settings: Config) -> AssistantConfig:
     """The body is not declared, or FastAPI would read a stranger's before the token is checked."""
     try:
-        report = Report.model_validate_json(await request.body())
+        report = AssistantReport.model_validate_json(await request.body())
     except ValidationError:
         raise Refusal("That is not a report.") from None
-    return await run_in_threadpool(_brief, pool, report, settings.assistant_token)
+    return await run_in_threadpool(_record_check_in, pool, report, settings.assistant_token)
 
 
-def _brief(pool: Pool, report: Report, assistant_token: str) -> Briefing:
+def _record_check_in(pool: Pool, report: AssistantReport, assistant_token: str) -> AssistantConfig:
     with pool.connection() as connection, connection.transaction():
         update = "UPDATE assistant SET seen_at = now(), report = %s::jsonb RETURNING *"
         (row,) = connection.execute(update, [report.model_dump_json()])
@@ -155,13 +155,15 @@ def _brief(pool: Pool, report: Report, assistant_token: str) -> Briefing:
         allowed = allow_list.senders(connection)
         watching_secret = allow_list.refresh(connection, allowed, assistant_token)
     senders = [
-        Sender(name=s.name, secret=allow_list.secret_of(s.name, assistant_token), jid=s.jid, since=s.created_at)
+        AllowedSender(name=s.name, secret=allow_list.secret_of(s.name, assistant_token), jid=s.jid, since=s.created_at)
         for s in allowed
     ]
-    return Briefing(instructions=row.instructions, model=row.model, watching_secret=watching_secret, senders=senders)
+    return AssistantConfig(
+        instructions=row.instructions, model=row.model, watching_secret=watching_secret, senders=senders
+    )
 
 
-def _why_silent(sender: Any, report: Report) -> str:
+def _why_silent(sender: Any, report: AssistantReport) -> str:
     if sender.is_closed:
         return _("Not answered, because this person is hidden or on the do-not-contact list.")
     return _(_PAUSES[report.paused[sender.name]]) if sender.name in report.paused else ""

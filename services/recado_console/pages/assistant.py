@@ -34,14 +34,14 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
 @router.post("")
 def save(ctx: Context, connection: Database, settings: Config) -> Response:
     assistant.choose(
-        assistant.Choices(instructions=ctx.text("instructions"), model=ctx.text("model")), connection, settings
+        assistant.AssistantUpdate(instructions=ctx.text("instructions"), model=ctx.text("model")), connection, settings
     )
     return ctx.flash(_("Saved."))
 
 
 @router.post("/senders")
 def allow(ctx: Context, connection: Database, settings: Config) -> Response:
-    permission = assistant.Permission(
+    permission = assistant.SenderRequest(
         chat=ctx.text("chat"), automatic=bool(ctx.text("automatic")), reads_all=bool(ctx.text("reads_all"))
     )
     if permission.reads_all:

@@ -21,16 +21,15 @@ _GUARD_IS_DOWN = N_(
     "to learn where it stands. Nothing is ever sent twice."
 )
 
-# overtaken: the chat has moved on since. void: its token or its chat was closed to the agent, or a backup was restored.
-PreviewState = Literal[
-    "prepared", "waiting", "sending", "sent", "failed", "unknown", "declined", "expired", "overtaken", "void"
-]
-AuditEvent = Literal["sending", "sent", "failed", "unknown", "refused", "declined", "blocked", "unblocked"]
+AttemptState = Literal["sending", "sent", "failed", "unknown"]
+# overtaken: the chat has a new message. void: its token or its chat was closed to the agent, or a backup was restored.
+PreviewState = Literal["prepared", "waiting", AttemptState, "declined", "expired", "overtaken", "void"]
+AuditEvent = Literal[AttemptState, "refused", "declined", "blocked", "unblocked"]
 Decider = Literal["client", "owner", "relay", "automatic"]
 
 
 def waiting_path(code: str) -> str:
-    """A message's page in the console."""
+    """Return the path of a message's page in the console."""
     return f"/waiting/{code}"
 
 
@@ -38,18 +37,19 @@ class _Request(Model):
     locale: str = ""  # of the answer to an agent, in place of the owner's
 
 
-class Draft(_Request):
+class PrepareRequest(_Request):
     chat: str
     text: str
     reply_to: int = 0
 
 
 class Preview(Model):
-    """`shown_text` is `text` with its invisible characters spelled out."""
+    """A message as it is shown for approval. `shown_text` is `text` with its invisible characters spelled out."""
 
     code: str
     state: PreviewState
-    sentence: str  # the state in words, with what to do
+    sentence: str  # the state in words
+    advice: str = ""  # what an agent should do about it; the owner is never shown this
     jid: str
     recipient: str  # name and formatted number
     text: str
@@ -60,7 +60,7 @@ class Preview(Model):
     expires_at: datetime
 
     def details(self) -> list[str]:
-        """As lines. Each of the text's is marked, so that none can pass for one of ours."""
+        """Return all that an approver must see, as lines. The text's are marked, so that none can pass for ours."""
         return [
             *([_("In reply to: {line}").format(line=self.quoted)] if self.quoted else []),
             *(_("Warning: {warning}").format(warning=warning) for warning in self.warnings),
@@ -85,7 +85,7 @@ class SendRequest(_Request):
     wait_seconds: float = WAIT_SECONDS
 
 
-class Question(Model):
+class ApprovalPrompt(Model):
     text: str  # empty: the client's user is not to be asked
 
 
@@ -131,12 +131,12 @@ class AgentGuard:
     def __init__(self, socket: Path) -> None:
         self._call = SocketClient(socket, _GUARD_IS_DOWN, WAIT_SECONDS + 7).call
 
-    def prepare(self, token: str, draft: Draft) -> Preview:
-        return Preview.model_validate_json(self._call("POST", "/previews", draft, token=token))
+    def prepare(self, token: str, request: PrepareRequest) -> Preview:
+        return Preview.model_validate_json(self._call("POST", "/previews", request, token=token))
 
     def question(self, token: str, request: SendRequest) -> str:
-        """It may be repeated. Only after it does a `yes` count, once."""
-        return Question.model_validate_json(self._call("POST", "/question", request, token=token, seconds=8)).text
+        """Return what to ask the client's user. It may be repeated; only after it does a `yes` count, once."""
+        return ApprovalPrompt.model_validate_json(self._call("POST", "/question", request, token=token, seconds=8)).text
 
     def send(self, token: str, request: SendRequest) -> Preview:
         answer = self._call("POST", "/send", request, token=token, seconds=request.wait_seconds + 3)
@@ -151,7 +151,7 @@ class OwnerGuard:
         self._call = SocketClient(socket, _GUARD_IS_DOWN, WAIT_SECONDS + 7).call
 
     def waiting(self) -> list[Preview]:
-        """Newest first, with those that expired or were overtaken while they waited."""
+        """List what waits for the owner, newest first, with those that need renewing."""
         return TypeAdapter(list[Preview]).validate_json(self._call("GET", "/waiting"))
 
     def preview(self, code: str) -> Preview:
@@ -165,11 +165,11 @@ class OwnerGuard:
         return self._on_preview("POST", "/decline", code)
 
     def renew(self, code: str) -> Preview:
-        """It then waits again under the same code, against the chat as it is now."""
+        """Make it wait again under the same code, against the chat as it is now."""
         return self._on_preview("POST", "/renew", code)
 
     def audit(self, limit: int = 50, before: int = 0) -> list[AuditRow]:
-        """Newest first. `before` is the id of the last row of the previous page."""
+        """List the audit log, newest first. `before` is the id of the last row of the previous page."""
         answer = self._call("GET", "/audit", query={"limit": limit, "before": before})
         return TypeAdapter(list[AuditRow]).validate_json(answer)
 
@@ -177,7 +177,7 @@ class OwnerGuard:
         return TypeAdapter(list[Blocked]).validate_json(self._call("GET", "/blocked"))
 
     def block(self, who: str, reason: str = "") -> BlockReport:
-        """`who` is a number or a JID."""
+        """Add a number or a JID to the do-not-contact list."""
         return BlockReport.model_validate_json(self._call("POST", "/blocked", BlockRequest(who=who, reason=reason)))
 
     def block_list(self, content: str) -> BlockReport:
