@@ -1,4 +1,4 @@
-"""For someone trying the demo with no agent at hand: a real read over MCP, and what to try next."""
+"""The demo's tour: a real read over MCP, and what to try next."""
 
 import shlex
 import time
@@ -77,7 +77,7 @@ def _wait_until_connected(console: Console) -> None:
 
 @_while_starting
 async def _read_once_transcribed(settings: Settings, read: Read) -> str:
-    """It waits as long as the model takes to arrive, whose progress the transcriber shows."""
+    """Read a chat once its voice note has text, however long the model takes to download."""
     headers = {"Authorization": f"Bearer {settings.agent_token}"}
     meta: Any = {STRUCTURED: True}
     async with Client(sse_client(f"{settings.inner_url('mcp')}/sse", headers)) as client:

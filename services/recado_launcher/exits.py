@@ -18,9 +18,9 @@ def exit_on_refusal() -> Iterator[None]:
 
 @contextmanager
 def refusing_system_errors() -> Iterator[None]:
-    """While starting, these come from the machine: a full disk, or a folder that is someone else's."""
+    """Turn an OSError at start, such as a full disk or someone else's folder, into a refusal."""
     try:
         yield
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        raise Refusal(f"Recado could not start: {error.strerror}{place}. Mend that, and start it again.") from None
+        raise Refusal(f"Recado could not start: {error.strerror}{place}. Fix that, and start it again.") from None

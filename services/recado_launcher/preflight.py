@@ -21,8 +21,11 @@ _SHORT_PUBLIC_FOLDER = Path("/tmp")  # not TMPDIR, which may be too long for a s
 
 
 @contextmanager
-def sole_use_of(home: Path) -> Iterator[int]:
-    """Yields a locked file for children to inherit, so that the next start can tell when the last one has gone."""
+def lock_home(home: Path) -> Iterator[int]:
+    """Lock the home, and yield a locked file for children to inherit.
+
+    By that file the next start can tell when the last child has gone.
+    """
     with ExitStack() as files:
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -71,7 +74,10 @@ def check_ports(settings: Settings) -> None:
 
 @contextmanager
 def run_folder_for(home: Path) -> Iterator[Path]:
-    """A socket's path may have about 100 bytes, so it cannot be under the home. Call it with sole use of that."""
+    """Make a temporary folder for sockets.
+
+    Their paths may have about 100 bytes, so it cannot be under the home. Call it with the home locked.
+    """
     prefix = f"recado-{hashlib.sha256(bytes(home.resolve())).hexdigest()[:10]}-"
     for stale in _SHORT_PUBLIC_FOLDER.glob(f"{prefix}*"):
         if stale.lstat().st_uid == os.geteuid():

@@ -29,7 +29,7 @@ def environment_of(service: str, environment: Mapping[str, str]) -> dict[str, st
 
 
 def generated_secret(settings: Settings, name: str) -> str:
-    """Made at first use, and the same ever after."""
+    """Return a random secret, which is made at first use and then kept."""
     path = settings.home / "setup" / name
     if not path.exists():
         _write_privately(path, token_hex(24))
@@ -41,7 +41,7 @@ def file_of(settings: Settings, service: Service, name: str) -> Path:
 
 
 def write_secrets(settings: Settings, service: Service, values: Mapping[str, str]) -> None:
-    """Where `load_settings(service)` finds them, and nothing else."""
+    """Leave exactly these values where `load_settings(service)` finds them."""
     files = {file_of(settings, service, name): value for name, value in values.items()}
     for path, value in files.items():
         _write_privately(path, value)

@@ -15,7 +15,7 @@ _SETTLED_SECONDS = 5  # a process that lasted this long was not failing to start
 _IDLE_POLL, _BUSY_POLL = 0.25, 0.02
 
 # It leads a child's process group and waits on a pipe from us, which closes even if we are killed outright.
-_LOOKOUT = 'trap "" HUP INT TERM; read -r _; kill -s "$0" 0; sleep 3; kill -s KILL 0'
+_WATCHDOG = 'trap "" HUP INT TERM; read -r _; kill -s "$0" 0; sleep 3; kill -s KILL 0'
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +31,13 @@ class Program:
     stop_round: int = 1  # the lowest stop first
 
 
-class Child:
+class ChildProcess:
     """One run of a program, with all that it starts. It writes straight to our terminal."""
 
     def __init__(self, program: Program, inherited_fd: int) -> None:
         self.program, self.started_at = program, time.monotonic()
-        self._lookout = subprocess.Popen(
-            ["/bin/sh", "-c", _LOOKOUT, program.stop_signal.name.removeprefix("SIG")],
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, program.stop_signal.name.removeprefix("SIG")],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -48,7 +48,7 @@ class Child:
             program.command,
             stdin=subprocess.DEVNULL,
             env=program.environment,
-            process_group=self._lookout.pid,
+            process_group=self._watchdog.pid,
             pass_fds=[inherited_fd],
             **program.options,
         )
@@ -57,81 +57,81 @@ class Child:
         return self.process.poll() is not None
 
     def kill(self) -> None:
-        # The lookout is reaped only here, so the group's number cannot have passed to a stranger.
-        if self._lookout.returncode is None:
+        # The watchdog is reaped only here, so the group's number cannot have passed to a stranger.
+        if self._watchdog.returncode is None:
             with suppress(ProcessLookupError):
-                os.killpg(self._lookout.pid, signal.SIGKILL)
-            self._lookout.communicate()
+                os.killpg(self._watchdog.pid, signal.SIGKILL)
+            self._watchdog.communicate()
         self.process.wait()
 
 
 @dataclass
-class _Kept:
+class _Supervised:
     program: Program
-    child: Child | None = None
+    child: ChildProcess | None = None
     pause: float = 0
     start_at: float = 0
 
 
 class Supervisor:
-    """It works while `wait_until` runs. Every child inherits `inherited_fd`."""
+    """Starts and restarts programs while `wait_until` runs. Every child inherits `inherited_fd`."""
 
     def __init__(self, inherited_fd: int) -> None:
         self._inherited_fd = inherited_fd
-        self._kept: list[_Kept] = []
-        self._single_runs: list[Child] = []
+        self._supervised: list[_Supervised] = []
+        self._single_runs: list[ChildProcess] = []
 
     def keep_running(self, *programs: Program) -> None:
-        self._kept += map(_Kept, programs)
-        self._tend()
+        self._supervised += map(_Supervised, programs)
+        self._restart_ended()
 
-    def run_once(self, program: Program) -> Child:
-        self._single_runs.append(Child(program, self._inherited_fd))
+    def run_once(self, program: Program) -> ChildProcess:
+        self._single_runs.append(ChildProcess(program, self._inherited_fd))
         return self._single_runs[-1]
 
     def wait_until(self, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
         deadline = time.monotonic() + seconds
         while not condition() and time.monotonic() < deadline:
-            self._tend()
+            self._restart_ended()
             time.sleep(_BUSY_POLL)
 
     def run_for_ever(self) -> None:
         while True:
-            self._tend()
+            self._restart_ended()
             time.sleep(_IDLE_POLL)
 
     def stop(self) -> None:
-        children = [*self._single_runs, *(kept.child for kept in self._kept if kept.child)]
+        children = [*self._single_runs, *(supervised.child for supervised in self._supervised if supervised.child)]
         for stop_round in sorted({child.program.stop_round for child in children}):
             _stop_together([child for child in children if child.program.stop_round == stop_round])
 
-    def _tend(self) -> None:
+    def _restart_ended(self) -> None:
         for single_run in self._single_runs:
             if single_run.has_ended():
                 single_run.kill()
-        for kept in self._kept:
-            if (child := kept.child) and child.has_ended():
+        for supervised in self._supervised:
+            if (child := supervised.child) and child.has_ended():
                 child.kill()
                 reason = _describe(child.process.returncode)
-                _restart_later(kept, reason, settled=time.monotonic() - child.started_at > _SETTLED_SECONDS)
-            if not kept.child and time.monotonic() >= kept.start_at:
+                _restart_later(supervised, reason, settled=time.monotonic() - child.started_at > _SETTLED_SECONDS)
+            if not supervised.child and time.monotonic() >= supervised.start_at:
                 try:
-                    kept.child = Child(kept.program, self._inherited_fd)
+                    supervised.child = ChildProcess(supervised.program, self._inherited_fd)
                 except OSError as error:
-                    _restart_later(kept, f"could not be started ({error})", settled=False)
+                    _restart_later(supervised, f"could not be started ({error})", settled=False)
 
 
-def _restart_later(kept: _Kept, reason: str, settled: bool) -> None:
-    kept.pause = _FIRST_PAUSE if settled else min(max(kept.pause * 2, _FIRST_PAUSE), LONGEST_PAUSE)
-    kept.child, kept.start_at = None, time.monotonic() + kept.pause
-    log.warning("%s %s. Starting it again in %g s.", kept.program.name, reason, kept.pause)
+def _restart_later(supervised: _Supervised, reason: str, settled: bool) -> None:
+    supervised.pause = _FIRST_PAUSE if settled else min(max(supervised.pause * 2, _FIRST_PAUSE), LONGEST_PAUSE)
+    supervised.child, supervised.start_at = None, time.monotonic() + supervised.pause
+    log.warning("%s %s. Starting it again in %g s.", supervised.program.name, reason, supervised.pause)
 
 
 def _describe(status: int) -> str:
     return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
 
 
-def _stop_together(children: Sequence[Child]) -> None:
+def _stop_together(children: Sequence[ChildProcess]) -> None:
     asked_at = time.monotonic()
     for child in children:
         child.process.send_signal(child.program.stop_signal)

@@ -1,1 +1,1 @@
-"""The agent's door: every tool, over MCP and REST."""
+"""The agent's service: every tool, over MCP and REST."""

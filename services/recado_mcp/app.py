@@ -22,7 +22,7 @@ from recado_mcp.toolsets import toolset_named
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """`AuthMiddleware` checks tokens before FastAPI sees a request, so the document must be told of them."""
+        """Add the bearer scheme, which `AuthMiddleware` checks before FastAPI sees a request."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]

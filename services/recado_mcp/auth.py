@@ -1,4 +1,4 @@
-"""Who may come in: a request for a host name of ours, with a token that is valid at this very moment."""
+"""Authentication: a request must name one of our hosts, and carry a token that is valid at this very moment."""
 
 from dataclasses import dataclass
 from http import HTTPStatus

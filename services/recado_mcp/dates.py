@@ -16,7 +16,7 @@ _MONTH_FIRST_REGIONS = frozenset({"US", "PR", "PH"})
 
 
 def _numbered(names: Iterable[str], first: int) -> dict[str, int]:
-    """Each name, and its first three letters."""
+    """Number each name, and its first three letters."""
     return {
         spelling: number
         for number, both in enumerate(names, first)
@@ -73,7 +73,7 @@ _NAMED_MONTH = re.compile(r"(?:(?:dia )?(\d{1,2})[ /-]?)?([a-z]+)(?: (\d{1,2})\b
 
 
 def read_date(typed: str, now: datetime, region: str) -> datetime:
-    """`now` is in the owner's zone. The region says whether `03/04` starts with the day or the month."""
+    """Parse a typed date. `now` is in the owner's zone; the region says whether `03/04` is day first."""
     try:
         moment = _moment(" ".join(fold(typed).split()), now, region) if len(typed) <= _LONGEST else None
     except (ValueError, OverflowError):
@@ -148,7 +148,7 @@ def _day_and_month(first: int, second: int, region: str) -> tuple[int, int]:
 
 
 def _dated(year: str | None, month: int, day: int, today: date) -> date:
-    """With no year, the latest such day: there are no messages from the future. Tomorrow may still end a period."""
+    """Make a date; with no year, the latest such day. No message is from the future, but tomorrow may end a period."""
     if year:
         return date(int(year) + (2000 if len(year) == 2 else 0), month, day)
     tomorrow = today + timedelta(1)

@@ -42,12 +42,12 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 class Arguments(BaseModel, use_attribute_docstrings=True, coerce_numbers_to_str=True):
-    """Use plain types: some clients reject a union with null."""
+    """The base of a tool's input. Use plain types: some clients reject a union with null."""
 
 
 @dataclass(kw_only=True)
 class Answer:
-    """`text` is what a model reads. With a subclass's fields, it is also the JSON of REST."""
+    """The base of a tool's result. A model reads `text`; REST gives a subclass's fields too."""
 
     text: str
     status: Annotated[int, Field(exclude=True)] = HTTPStatus.OK
@@ -60,12 +60,12 @@ class Toolset:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """What it calls each of our tools and arguments. Those that it lacks are missing."""
+        """Map our tool and argument names to this toolset's. Those that it lacks are missing."""
         names = {ours: shown for tool in self.tools.values() for ours, shown in tool.argument_names.items()}
         return names | {ours: tool.name for tool in self.tools.values() for ours in tool.stands_for}
 
     def worded(self, description: str) -> str:
-        """With its own names for the `{names}` in a description."""
+        """Fill the `{names}` in a description with this toolset's own."""
         return _PLACEHOLDER.sub(lambda found: self.names.get(found[1], found[1]), description)
 
     def description_of(self, tool: "Tool") -> str:
@@ -145,7 +145,7 @@ class Tool:
     stands_for: tuple[str, ...]  # our tools
 
     def run(self, call: Call, given: Mapping[str, Any]) -> Answer:
-        """It blocks, and raises `Refusal`."""
+        """Validate the arguments and run the tool. It blocks, and raises `Refusal`."""
         return self._apply(self.function, call, given)
 
     def ask(self, call: Call, given: Mapping[str, Any]) -> str | None:
@@ -168,7 +168,7 @@ class Tool:
                 raise database_is_down() from None
 
     def _parsed(self, given: Mapping[str, Any]) -> Arguments:
-        """Models often send null for what they mean to leave out."""
+        """Validate the arguments. Null counts as left out, which is what models mean by it."""
         ours = {shown: name for name, shown in self.argument_names.items()}
         if unknown := [name for name in given if name not in ours]:
             raise Refusal(
@@ -190,7 +190,7 @@ class Tool:
 
 
 def _reason(fault: ErrorDetails) -> str:
-    """Pydantic speaks only English, so the common faults are put in our own words."""
+    """Word a validation error. Pydantic speaks only English, so the common ones are ours."""
     match fault["type"]:
         case "int_type" | "int_parsing" | "int_from_float":
             return _("it must be a whole number")
@@ -208,7 +208,7 @@ def _reason(fault: ErrorDetails) -> str:
 def tool(
     title: str, effect: Effect = "reads", question: Callable[[Call, Any], str | None] | None = None
 ) -> Callable[[Callable[[Call, Any], Answer]], Tool]:
-    """The function's name, docstring and annotations are the tool's name, description and schemas."""
+    """Make a tool of a function, whose name, docstring and annotations give its name, description and schemas."""
 
     def define(function: Callable[[Call, Any], Answer]) -> Tool:
         _call, arguments, result = get_type_hints(function).values()

@@ -1,4 +1,4 @@
-"""The mcp service: the agent's door."""
+"""The mcp service's entry point."""
 
 import gc
 

@@ -1,4 +1,4 @@
-"""What a read must say so that silence is never ambiguous."""
+"""The notes that tell a reader when messages may be missing."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -43,7 +43,7 @@ def lag_notes(health: Health) -> list[str]:
 def outage_notes(
     call: Call, connection: Connection, start: datetime | None, end: datetime | None, shortest: timedelta = _A_BLINK
 ) -> list[str]:
-    """For the outages that are over and touch this period. The one in progress is in `bridge_notes`."""
+    """Describe the past outages that touch this period. The one in progress is in `bridge_notes`."""
     last = call.situation.last_outage
     if last is None or (start and last <= start):
         return []
@@ -62,7 +62,7 @@ def outage_notes(
 
 
 def start_notes(call: Call, connection: Connection, selection: MessageFilter) -> list[str]:
-    """For a read that reaches back to `selection.after`, or as far as it can."""
+    """Say where the archive starts, if the read reaches back further."""
     first = earliest(connection, MessageFilter(selection.chat_ids), 1)
     if first and selection.after and first[0].at <= selection.after:
         return []

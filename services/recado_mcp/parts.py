@@ -28,7 +28,7 @@ def load_line(connection: Connection, number: int) -> Line:
 
 
 def read_part(call: Call, connection: Connection, line: Line, source: Source, offset: int) -> Part:
-    """It leaves that part alone in `line`."""
+    """Cut the next part out of a long text, and leave only that part in `line`."""
     if source == "document":
         whole = scalar(connection, "SELECT text FROM media WHERE message_id = %s", [line.number]) or ""
     else:

@@ -59,7 +59,7 @@ class Archive:
             yield connection
 
     def situation(self, digest: str) -> RequestState | None:
-        """None if the token is unknown or revoked."""
+        """Load the token, the preferences and the bridge's health; None if the token is unknown or revoked."""
         with self.seen_by(digest) as connection:
             row = connection.execute(_SITUATION, binary=True).fetchone()
         if row is None:

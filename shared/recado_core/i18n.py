@@ -1,4 +1,4 @@
-"""Translation. A door chooses the language once per request, and code below it calls `_` and `ngettext`."""
+"""Translation. A service chooses the language once per request, and code below it calls `_` and `ngettext`."""
 
 import gettext
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def use_locale(locale: str) -> Iterator[None]:
 
 
 def set_locale(locale: str) -> None:
-    """From here on: for a command, which has one owner and then ends."""
+    """Use this language from here on: for a command, which has one owner and then ends."""
     _locale.set(locale or "en")
 
 

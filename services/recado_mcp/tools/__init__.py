@@ -1,1 +1,1 @@
-"""The tools that read the archive."""
+"""The tools, a module for each topic."""

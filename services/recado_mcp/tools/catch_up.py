@@ -1,4 +1,4 @@
-"""catch_up.
+"""catch_up: what has arrived or changed since a time or a cursor.
 
 From a time, it pages through what the archive held at the first call, in order of time. From then on it follows change
 numbers, which rise in the order of commits, so nothing is skipped, and a message comes again only when it has changed.
@@ -38,7 +38,7 @@ class News(Read):
 
 
 @dataclass(frozen=True)
-class _Mark:
+class _Checkpoint:
     """How far the archive had got."""
 
     change: int
@@ -55,7 +55,7 @@ def catch_up(call: Call, arguments: CatchUp) -> News:
     cursor = arguments.cursor.strip()
     with call.database() as connection:
         head: Any = connection.execute("SELECT * FROM archive_head").fetchone()
-        now = _Mark(head.change, head.number, head.at)
+        now = _Checkpoint(head.change, head.number, head.at)
         if not cursor:
             since = date_of(call, arguments.since.strip() or "24h") or now.at
             notes = start_notes(call, connection, MessageFilter(call.token.chat_ids, after=since))
@@ -64,13 +64,13 @@ def catch_up(call: Call, arguments: CatchUp) -> News:
         change, number, at, *place = read_cursor(cursor, *(("since", 5) if is_by_time else ("changes", 3)))
         if change > head.last_given:  # the archive was put back to an earlier state
             raise not_a_cursor()
-        mark = _Mark(change, number, moment_at(at))
+        mark = _Checkpoint(change, number, moment_at(at))
         if is_by_time:
             return _by_time(call, connection, mark, Position(moment_at(place[0]), place[1]), [])
         return _by_change(call, connection, mark, now)
 
 
-def _by_time(call: Call, connection: Connection, mark: _Mark, beyond: Position, notes: list[str]) -> News:
+def _by_time(call: Call, connection: Connection, mark: _Checkpoint, beyond: Position, notes: list[str]) -> News:
     was_there = "change + 0 <= %(change)s::bigint"  # the sum keeps the walk off the index of changes
     query, values = MessageFilter(call.token.chat_ids).walk("at, id", PAGE + 1, beyond, backwards=False, also=was_there)
     rows = connection.execute(query, values | {"change": mark.change}).fetchall()
@@ -83,7 +83,7 @@ def _by_time(call: Call, connection: Connection, mark: _Mark, beyond: Position, 
     return _news(call, sheet, beyond.at, notes, cursor, has_more=bool(edge), known=0)
 
 
-def _by_change(call: Call, connection: Connection, mark: _Mark, now: _Mark) -> News:
+def _by_change(call: Call, connection: Connection, mark: _Checkpoint, now: _Checkpoint) -> News:
     rows = connection.execute(
         f"""SELECT id, change FROM message WHERE change > %s::bigint AND change <= %s::bigint
             ORDER BY change LIMIT {PAGE + 1}""",
@@ -99,7 +99,7 @@ def _by_change(call: Call, connection: Connection, mark: _Mark, now: _Mark) -> N
 
 
 def _fill(call: Call, connection: Connection, rows: list[Any]) -> tuple[PageBuilder, Any]:
-    """Also the last row taken, if others are left."""
+    """Fill the page with changes, and return the last row taken if others are left."""
     lines = {line.number: line for line in load_lines(connection, [row.id for row in rows[:PAGE]])}
     sheet, chats = PageBuilder(call), set()
     for index, row in enumerate(rows):

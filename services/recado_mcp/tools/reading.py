@@ -1,4 +1,4 @@
-"""read_messages."""
+"""read_messages: a page of one chat, or of all, by time."""
 
 from dataclasses import replace
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""bridge_status."""
+"""bridge_status: the health of the connection, the archive and transcription."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

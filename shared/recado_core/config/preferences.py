@@ -43,7 +43,7 @@ Days = Annotated[int, Field(ge=0, le=36_500)]
 
 
 class Preferences(BaseModel, use_attribute_docstrings=True):
-    """One that is set in the environment is fixed there, and the console shows it as such."""
+    """The owner's preferences. One that is set in the environment is fixed, and the console says so."""
 
     timezone: Annotated[str, AfterValidator(_known_zone)] = ""
     """The owner's time zone, such as `America/Sao_Paulo`. Empty: what the paired number implies."""

@@ -27,7 +27,7 @@ def _bare_host(host: str) -> str:
 
 
 def _origin(url: str) -> str:
-    """The doors' links and redirects start at the root. An MCP client's whole address is taken too."""
+    """Reduce a URL to its origin, since links start at the root. An MCP client's whole address is taken too."""
     found = re.fullmatch(r"(https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?)(?:/mcp|/sse)?/?", url.lower(), re.ASCII)
     if url and not found:
         raise ValueError("it should be a host with no path, such as https://recado.example.net or http://nas.lan:8443")
@@ -38,7 +38,7 @@ Origin = Annotated[str, AfterValidator(_origin)]
 
 
 class Settings(BaseSettings, Preferences):
-    """Services read the inherited preferences from the database, where setup pins those set here."""
+    """All settings. Services read the inherited preferences from the database, where setup pins those set here."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, use_attribute_docstrings=True)
 
@@ -123,24 +123,24 @@ class Settings(BaseSettings, Preferences):
     in_container: bool = False
 
     def folder(self, name: Service | Literal["media", "transfers"]) -> Path:
-        """A service's own data, or what workers share: files by hash, and imports and exports in transit."""
+        """The folder of a service's own data, of media files, or of imports and exports in transit."""
         return self.home / name / "demo" if self.backend == "demo" else self.home / name
 
     @property
     def database_name(self) -> str:
-        """The demo shares a real account's servers and tokens, but none of its data."""
+        """The archive's database. The demo shares a real account's servers and tokens, but none of its data."""
         return "recado_demo" if self.backend == "demo" else "recado"
 
     def secrets_folder(self, service: Service) -> Path:
         return self.home / service / "secrets"
 
     def socket(self, name: Socket) -> Path:
-        """Each has a folder to itself, so that compose can mount it at its two ends alone."""
+        """A control socket's path. Each has its own folder, so that compose can mount it at its two ends alone."""
         return (self.run_folder or self.home / "run") / name / "socket"
 
     @property
     def listen_address(self) -> str:
-        """In a container it is compose that decides what is published."""
+        """The address to bind. In a container it is compose that decides what is published."""
         return "0.0.0.0" if self.host or self.in_container else "127.0.0.1"
 
     @property
@@ -152,13 +152,13 @@ class Settings(BaseSettings, Preferences):
         return self.console_url or f"http://{self.host or '127.0.0.1'}:{self.console_port}"
 
     def inner_url(self, service: Literal["mcp", "console"]) -> str:
-        """How the CLI and other services reach a door."""
+        """The URL by which the CLI and other services reach mcp or the console."""
         port = self.mcp_port if service == "mcp" else self.console_port
         return f"http://{service if self.in_container else '127.0.0.1'}:{port}"
 
 
 def load_settings(service: Service | None = None) -> Settings:
-    """With a service, its secrets are read too."""
+    """Read the settings from the environment, and with a service, its secrets too."""
     try:
         settings = Settings()
         if service and (secrets := settings.secrets_folder(service)).is_dir():

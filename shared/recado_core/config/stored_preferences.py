@@ -20,7 +20,7 @@ def load_preferences(connection: Connection) -> Preferences:
 
 @lru_cache(maxsize=4)
 def parse_preferences(stored: str) -> Preferences:
-    """For callers that read `preferences_in_force.json` as part of a query of their own."""
+    """Parse `preferences_in_force.json`, for callers that read it in a query of their own."""
     values = json.loads(stored)
     region, zone = region_and_zone(phone) if (phone := values.pop("account_phone")) else ("", "")
     implied = {
@@ -32,7 +32,7 @@ def parse_preferences(stored: str) -> Preferences:
 
 
 def choose_preferences(connection: Connection, choices: Mapping[str, Any]) -> None:
-    """Raises `pydantic.ValidationError`, and changes nothing, if one is not valid."""
+    """Store the owner's choices. If one is not valid, raise `pydantic.ValidationError` and change nothing."""
     chosen = Preferences.model_validate(choices).model_dump(exclude_unset=True)
     connection.execute("UPDATE preference SET chosen = chosen || %s", [Jsonb(chosen)])
 

@@ -21,7 +21,7 @@ def connect(url: str) -> Connection:
 
 
 def open_pool(url: str, size: int = 4) -> Pool:
-    """It opens while the server is down too. Then taking a connection raises `psycopg.OperationalError`."""
+    """Open a pool, also while the server is down. Taking a connection then raises `psycopg.OperationalError`."""
     return ConnectionPool(
         url,
         kwargs=dict(_OPTIONS),
@@ -36,7 +36,7 @@ def open_pool(url: str, size: int = 4) -> Pool:
 
 
 def _check_if_closed_by_server(connection: Connection) -> None:
-    """An idle connection has something to read only when the server hung up, so most checks cost no round trip."""
+    """Check a pooled connection only if it is readable, which an idle one is once the server hung up."""
     poller = select.poll()
     poller.register(connection.fileno(), select.POLLIN)
     if poller.poll(0):
@@ -50,10 +50,10 @@ def scalar(connection: Connection, query: psycopg.abc.QueryNoTemplate, params: p
 
 
 def as_array(numbers: Collection[int]) -> str:
-    """The driver would spell a list out item by item, in Python."""
+    """Spell numbers as an array literal, faster than the driver would, item by item in Python."""
     return "{" + ",".join(map(str, numbers)) + "}"
 
 
 def as_json(rows: Iterable[Mapping[str, Any]]) -> str:
-    """For `json_to_recordset`: several times faster than arrays, which the driver spells out in Python."""
+    """Spell rows for `json_to_recordset`, which is several times faster than passing arrays."""
     return to_json(list(rows), bytes_mode="hex").decode()

@@ -24,7 +24,7 @@ def database_is_down() -> Refusal:
 
 
 def answer_refusals(app: FastAPI) -> None:
-    """As `{"detail": sentence}`, with the refusal's status."""
+    """Make the app answer a refusal as `{"detail": sentence}`, with its status."""
 
     def answer(request: Request, error: Exception) -> JSONResponse:
         refusal = error if isinstance(error, Refusal) else database_is_down()
@@ -59,7 +59,10 @@ class Server(uvicorn.Server):
 
 
 def server_for(app: ASGIApp, address: Path | tuple[str, int]) -> Server:
-    """On a Unix socket or a TCP port. There is no access log, since addresses can hold search words and codes."""
+    """Make a server on a Unix socket or a TCP port.
+
+    It has no access log, since addresses can hold search words and codes.
+    """
     config = uvicorn.Config(
         app,
         access_log=False,

@@ -21,7 +21,7 @@ class NoAnswer(Refusal):
 
 
 class SocketClient:
-    """Safe to share between threads. It never repeats a request."""
+    """A JSON client that is safe to share between threads, and never repeats a request."""
 
     def __init__(self, socket: Path, when_down: str, seconds: float) -> None:
         # A connection per call costs microseconds here, and none is ever found dead after a restart.
@@ -41,7 +41,7 @@ class SocketClient:
         token: str = "",
         seconds: float | None = None,
     ) -> bytes:
-        """The answer's body. The other side's refusal is raised as ours."""
+        """Send a request and return the answer's body. The other side's refusal is raised as ours."""
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         # As ASCII, so that a broken character reaches whoever refuses it in words.
         content = json.dumps(body.model_dump()) if body else None
