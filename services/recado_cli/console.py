@@ -1,5 +1,9 @@
-"""How commands reach the console. It uses the standard library's client, which loads in a third of httpx's time."""
+"""How commands reach the console."""
 
+from typing import TYPE_CHECKING
+from contextlib import ExitStack
+from functools import partial
+from recado_core.storage.atomic_write import atomic_write
 import json
 import os
 import re
@@ -18,6 +22,9 @@ import typer
 from recado_core.errors import Refusal
 from recado_core.i18n import _, set_locale
 
+if TYPE_CHECKING:
+    import httpx2
+
 CONNECT_SECONDS = 3
 ANSWER_SECONDS = 120
 _BLOCK = 1 << 20
@@ -29,7 +36,7 @@ Query = Mapping[str, str | int | bool | None]
 
 
 class Console:
-    """Paths are relative to `/api`. Every failure is a `Refusal`.
+    """A client of the owner's routes. Paths are relative to `/api`. Every failure is a `Refusal`.
 
     Each answer names the owner's language, which the command speaks from then on.
     """
@@ -42,7 +49,7 @@ class Console:
         set_locale(self.settings.locale)
 
     def reached(self) -> Self:
-        """Before a question, so that it is asked in the owner's language, and not in vain."""
+        """Reach the console before a question, so that it is asked in the owner's language, and not in vain."""
         self.get("/preferences")
         return self
 
@@ -55,24 +62,23 @@ class Console:
     def call(
         self, method: str, path: str, body: Any = None, query: Query | None = None, seconds: float = ANSWER_SECONDS
     ) -> Any:
-        content = None if body is None else json.dumps(body).encode()
-        with self._request(method, path, query, content, "application/json", seconds) as response:
-            return json.loads(response.read() or "null")
+        return self._json(method, path, query, None if body is None else json.dumps(body), "application/json", seconds)
 
     def upload(self, path: str, source: Path | Iterable[bytes], **query: str | int | bool | None) -> Any:
         """POST a file, stdin for `-`, or blocks, as the body. It waits for the answer as long as that takes."""
-        with (
-            reading(source) if isinstance(source, Path) else nullcontext(source) as body,
-            self._request("POST", path, query, body, "application/octet-stream") as response,
-        ):
-            return json.loads(response.read() or "null")
+        with ExitStack() as held:
+            if isinstance(source, Path):
+                source = iter(partial(held.enter_context(reading(source)).read, _BLOCK), b"")
+            return self._json("POST", path, query, source, "application/octet-stream")
 
     def download(self, path: str, target: Path, method: str = "GET", **query: str | int | bool | None) -> None:
-        """To stdout for `-`; else to a file that only its owner can read, and that appears whole or not at all."""
+        """Save the answer: to stdout for `-`, else to a private file that appears whole or not at all."""
         with _writing(target) as file, self._request(method, path, query) as response:
-            shutil.copyfileobj(response, file, _BLOCK)
-            if response.length:
-                raise HTTPException  # cut short, which reading by blocks does not report
+            file.writelines(response.iter_bytes())
+
+    def _json(self, *request: Any) -> Any:
+        with self._request(*request) as response:
+            return json.loads(response.read() or "null")
 
     @contextmanager
     def _request(
@@ -80,59 +86,54 @@ class Console:
         method: str,
         path: str,
         query: Query | None,
-        body: bytes | Iterable[bytes] | None = None,
+        body: str | Iterable[bytes] | None = None,
         content_type: str = "application/json",
         seconds: float | None = None,
-    ) -> Iterator[HTTPResponse]:
+    ) -> Iterator["httpx2.Response"]:
+        import httpx2
+
         given = {name: value for name, value in (query or {}).items() if value is not None}
-        address = f"/api{quote(path, errors='replace')}?{urlencode(given, errors='replace')}"
-        headers = {
-            "Authorization": f"Bearer {self.settings.owner_token}".encode(),
-            "Content-Type": content_type.encode(),
-        }
-        with closing(HTTPConnection(urlsplit(self._url).netloc, timeout=CONNECT_SECONDS, blocksize=_BLOCK)) as http:
-            try:
-                http.connect()
-            except OSError:
-                sentence = _(
-                    "Recado is not running: nothing answers at {url}. "
-                    "Start it with `recado up` or `docker compose up -d`."
-                )
-                raise Refusal(sentence.format(url=self._url), HTTPStatus.SERVICE_UNAVAILABLE) from None
-            http.sock.settimeout(seconds)
-            try:
-                with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the upload ends
-                    http.request(method, address, body, headers)
-                response = http.getresponse()
-                set_locale(response.getheader("Content-Language", "").replace("-", "_"))
-                if response.status >= HTTPStatus.BAD_REQUEST:
+        url = f"{self._url}/api{quote(path, errors='replace')}?{urlencode(given, errors='replace')}"
+        headers = {b"Authorization": f"Bearer {self.settings.owner_token}".encode(), b"Content-Type": content_type.encode()}
+        timeout = httpx2.Timeout(seconds, connect=CONNECT_SECONDS)
+        try:
+            # It is plain HTTP on this machine, so no certificates are loaded, and no proxy may see the token.
+            with httpx2.stream(method, url, content=body, headers=headers, timeout=timeout, verify=False, trust_env=False) as response:
+                set_locale(response.headers.get("Content-Language", "").replace("-", "_"))
+                if response.is_error:
                     raise self._refusal(response)
                 yield response
-            except (HTTPException, ConnectionResetError, TimeoutError):
-                sentence = _(
-                    "The console stopped answering, so this may or may not have been done. Check before trying again."
-                )
-                raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE) from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            sentence = _(
+                "Recado is not running: nothing answers at {url}. "
+                "Start it with `recado up` or `docker compose up -d`."
+            )
+            raise Refusal(sentence.format(url=self._url), HTTPStatus.SERVICE_UNAVAILABLE) from None
+        except httpx2.TransportError:
+            sentence = _(
+                "The console stopped answering, so this may or may not have been done. Check before trying again."
+            )
+            raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE) from None
 
-    def _refusal(self, response: HTTPResponse) -> Refusal:
-        if response.status == HTTPStatus.UNAUTHORIZED and not self.settings.owner_token:
+    def _refusal(self, response: "httpx2.Response") -> Refusal:
+        if response.status_code == HTTPStatus.UNAUTHORIZED and not self.settings.owner_token:
             sentence = f"There is no owner token under {self.settings.home}. Set RECADO_HOME or RECADO_OWNER_TOKEN."
-        elif response.getheader("Content-Type") == "application/json":
-            sentence = for_terminal(str(json.load(response).get("detail")))
+        elif response.headers.get("Content-Type") == "application/json":
+            sentence = for_terminal(str(json.loads(response.read()).get("detail")))
         else:
-            sentence = f"The console at {self._url} failed (HTTP {response.status}). Its log says where."
-        return Refusal(sentence, response.status)
+            sentence = f"The console at {self._url} failed (HTTP {response.status_code}). Its log says where."
+        return Refusal(sentence, response.status_code)
 
 
 def agrees(question: str) -> bool:
-    """Anything but a yes, in English or in the owner's language, is a no."""
+    """Ask a question. Anything but a yes, in English or in the owner's language, is a no."""
     word = _("yes")
     answer: str = typer.prompt(f"{question} [{word[0]}/N]", default="", show_default=False, err=True)
     return answer.strip().lower() in ("y", "yes", word[0], word)
 
 
 def confirm(question: str, yes: bool) -> None:
-    """For what loses data. Returns only if the person agrees."""
+    """Ask before something that loses data, and return only if the person agrees."""
     if yes:
         return
     if not sys.stdin.isatty():
@@ -142,7 +143,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def confirm_as_owner(question: str, yes: bool) -> None:
-    """For what widens an agent's reach: being able to run a command is not enough."""
+    """Ask before widening an agent's reach, for which being able to run a command is not enough."""
     if not (os.environ.get("RECADO_OWNER_TOKEN") if yes else sys.stdin.isatty()):
         raise Refusal(
             _(
@@ -166,7 +167,7 @@ def for_terminal(text: str, one_line: bool = False) -> str:
 
 @contextmanager
 def reading(source: Path) -> Iterator[IO[bytes]]:
-    """A file, or stdin for `-`."""
+    """Open a file, or stdin for `-`."""
     try:
         with nullcontext(sys.stdin.buffer) if str(source) == "-" else source.open("rb") as file:
             yield file
@@ -176,19 +177,8 @@ def reading(source: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _writing(target: Path) -> Iterator[IO[bytes]]:
-    from tempfile import NamedTemporaryFile
-
     try:
-        if str(target) == "-":
-            yield sys.stdout.buffer
-            return
-        with NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as file:
-            try:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-                Path(file.name).replace(target)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
+        with nullcontext(sys.stdout.buffer) if str(target) == "-" else atomic_write(target) as file:
+            yield file
     except OSError as error:
         raise Refusal(_("{file} cannot be written: {reason}.").format(file=target, reason=error.strerror)) from None

@@ -1,5 +1,6 @@
 """Routes that pass approvals, the audit log and the do-not-contact list on to the guard."""
 
+from recado_core.http.body_limit import read_body
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -61,12 +62,8 @@ def unblock(request: BlockRequest, guard: Guard) -> BlockReport:
 @router.post("/blocked/list")
 async def upload_list(request: Request, guard: Guard) -> BlockReport:
     """Block everyone in a list. The body is the file itself."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_LIST_BYTES:
-            raise list_is_too_long()
-    return await run_in_threadpool(block_list, bytes(content), guard)
+    content = await read_body(request, MAX_LIST_BYTES, list_is_too_long)
+    return await run_in_threadpool(block_list, content, guard)
 
 
 def block_list(content: bytes, guard: Guard) -> BlockReport:

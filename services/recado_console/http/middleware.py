@@ -1,5 +1,7 @@
 """Checks each request's host, origin and token before its body is read, and sets the security headers."""
 
+from recado_core.http.body_limit import limit_body
+from recado_core.http.headers import HostCheck, bearer_token
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -26,7 +28,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
-_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 def client_address(request: Request) -> str:
@@ -37,8 +38,7 @@ class SecurityMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
         self._token = TokenCheck(settings.owner_token)
-        urls = (settings.public_console_url, settings.inner_url("console"), f"http://{settings.host}")
-        self._hosts = _LOOPBACK | {host for url in urls if (host := urlsplit(url).hostname)}
+        self._hosts = HostCheck(settings, "console")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -58,26 +58,22 @@ class SecurityMiddleware:
             except Refusal as refusal:
                 app = _error_response(refusal, scope["path"])
             if not _is_upload(Request(scope)):
-                receive = _limited(receive)
+                receive = limit_body(receive, MAX_BODY_MIB << 20, _too_large)
         await app(scope, receive, send_with_headers)
 
     def _check(self, request: Request) -> None:
-        host = request.headers.get("host", "")
-        if _name_in(host) not in self._hosts:
+        if not self._hosts.allows_host(request.headers):
             raise Refusal(
                 _("The console does not answer to this address. Set RECADO_HOST to it, and start Recado again."),
                 HTTPStatus.MISDIRECTED_REQUEST,
             )
         if request.scope["path"].startswith("/api"):
-            scheme, _space, token = request.headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not self._token.accepts(token.strip(), client_address(request)):
+            token = bearer_token(request.headers)
+            if not token or not self._token.accepts(token, client_address(request)):
                 raise Refusal(_("This needs the owner's token. Check RECADO_OWNER_TOKEN."), HTTPStatus.UNAUTHORIZED)
         if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
             raise Refusal(_("This address holds a NUL character. Remove it."))
-        origin = request.headers.get("origin")
-        # A reverse proxy may rewrite the Host header, but never the origin.
-        ours = (host, urlsplit(self._settings.public_console_url).netloc)
-        if origin and origin.partition("://")[2] not in ours:
+        if not self._hosts.allows_origin(request.headers, any_port=False):
             raise Refusal(_("This came from another site, so nothing was done."), HTTPStatus.FORBIDDEN)
 
 
@@ -87,30 +83,12 @@ def _is_upload(request: Request) -> bool:
     return request.headers.get("content-type", "").startswith("multipart/")
 
 
-def _limited(receive: Receive) -> Receive:
-    size = 0
-
-    async def receive_within_limit() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > MAX_BODY_MIB << 20:
-            # Not a refusal: while FastAPI reads a body, it lets no other error through.
-            reason = _("A request can have {size} MiB at most.").format(size=MAX_BODY_MIB)
-            raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
-        return message
-
-    return receive_within_limit
+def _too_large() -> HTTPException:
+    # Not a refusal: while FastAPI reads a body, it lets no other error through.
+    return HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _("A request can have {size} MiB at most.").format(size=MAX_BODY_MIB))
 
 
 def _error_response(refusal: Refusal, path: str) -> Response:
     if path.startswith("/api"):
         return JSONResponse({"detail": str(refusal)}, refusal.status)
     return PlainTextResponse(str(refusal), refusal.status)
-
-
-def _name_in(host: str) -> str | None:
-    try:
-        return urlsplit(f"//{host}").hostname
-    except ValueError:
-        return None
