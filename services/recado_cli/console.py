@@ -1,26 +1,22 @@
 """How commands reach the console."""
 
-from typing import TYPE_CHECKING
-from contextlib import ExitStack
-from functools import partial
-from recado_core.storage.atomic_write import atomic_write
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
-from typing import IO, Annotated, Any, Self
-from urllib.parse import quote, urlencode, urlsplit
+from typing import IO, TYPE_CHECKING, Annotated, Any, Self
+from urllib.parse import quote, urlencode
 
 import typer
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _, set_locale
+from recado_core.storage.atomic_write import atomic_write
 
 if TYPE_CHECKING:
     import httpx2
@@ -94,19 +90,23 @@ class Console:
 
         given = {name: value for name, value in (query or {}).items() if value is not None}
         url = f"{self._url}/api{quote(path, errors='replace')}?{urlencode(given, errors='replace')}"
-        headers = {b"Authorization": f"Bearer {self.settings.owner_token}".encode(), b"Content-Type": content_type.encode()}
+        headers = {
+            b"Authorization": f"Bearer {self.settings.owner_token}".encode(),
+            b"Content-Type": content_type.encode(),
+        }
         timeout = httpx2.Timeout(seconds, connect=CONNECT_SECONDS)
         try:
             # It is plain HTTP on this machine, so no certificates are loaded, and no proxy may see the token.
-            with httpx2.stream(method, url, content=body, headers=headers, timeout=timeout, verify=False, trust_env=False) as response:
+            with httpx2.stream(
+                method, url, content=body, headers=headers, timeout=timeout, verify=False, trust_env=False
+            ) as response:
                 set_locale(response.headers.get("Content-Language", "").replace("-", "_"))
                 if response.is_error:
                     raise self._refusal(response)
                 yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
             sentence = _(
-                "Recado is not running: nothing answers at {url}. "
-                "Start it with `recado up` or `docker compose up -d`."
+                "Recado is not running: nothing answers at {url}. Start it with `recado up` or `docker compose up -d`."
             )
             raise Refusal(sentence.format(url=self._url), HTTPStatus.SERVICE_UNAVAILABLE) from None
         except httpx2.TransportError:

@@ -52,6 +52,6 @@ def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
         finally:
             service.stop()
             for server in servers:
-                server.stop()
+                server.should_exit = True
             for thread in threads:
                 thread.join(timeout=3)

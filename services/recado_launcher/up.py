@@ -16,7 +16,7 @@ from recado_launcher.embedded_servers import Postgres, has_cluster, redis_comman
 from recado_launcher.exits import refusing_system_errors
 from recado_launcher.invocation import pasteable
 from recado_launcher.missing_archive import check_new_archive_is_wanted
-from recado_launcher.preflight import check_ports, run_folder_for, lock_home
+from recado_launcher.preflight import check_ports, lock_home, run_folder_for
 from recado_launcher.probe import answers
 from recado_launcher.secrets import environment_of, generated_secret
 from recado_launcher.supervisor import Program, Supervisor

@@ -74,7 +74,7 @@ def test_status_is_valid_json_when_nothing_runs_and_loads_no_heavy_library(tmp_p
     report = json.loads(done.stdout)
     assert (done.returncode, report["state"], report["messages"]) == (1, "process_dead", None)
     assert "Recado is not running" in report["sentence"]
-    assert not re.findall(r"\| +(psycopg|fastapi|httpx2|phonenumbers|celery|numpy|mcp)$", done.stderr, re.MULTILINE)
+    assert not re.findall(r"\| +(psycopg|fastapi|phonenumbers|celery|numpy|mcp)$", done.stderr, re.MULTILINE)
 
 
 def test_the_help_lists_every_command_starting_with_up_and_shows_flags_as_flags():

@@ -85,7 +85,7 @@ def serving(app, address):
         wait_for(lambda: server.started or not thread.is_alive(), "a server")
         yield server.servers[0].sockets[0].getsockname()
     finally:
-        server.stop()
+        server.should_exit = True
         thread.join()
 
 

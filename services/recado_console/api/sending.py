@@ -1,6 +1,5 @@
 """Routes that pass approvals, the audit log and the do-not-contact list on to the guard."""
 
-from recado_core.http.body_limit import read_body
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -8,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from recado_console.http.dependencies import Guard
 from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
+from recado_core.http.body_limit import read_body
 from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long
 from recado_core.text.decoding import decode_text
 

@@ -1,9 +1,6 @@
 """Checks each request's host, origin and token before its body is read, and sets the security headers."""
 
-from recado_core.http.body_limit import limit_body
-from recado_core.http.headers import HostCheck, bearer_token
 from http import HTTPStatus
-from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -14,6 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from recado_console.http.login_throttle import TokenCheck
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
+from recado_core.http.body_limit import limit_body
+from recado_core.http.headers import HostCheck, bearer_token
 from recado_core.i18n import _, use_locale
 
 MAX_BODY_MIB = 4  # of all that is read into memory
@@ -85,7 +84,9 @@ def _is_upload(request: Request) -> bool:
 
 def _too_large() -> HTTPException:
     # Not a refusal: while FastAPI reads a body, it lets no other error through.
-    return HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _("A request can have {size} MiB at most.").format(size=MAX_BODY_MIB))
+    return HTTPException(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _("A request can have {size} MiB at most.").format(size=MAX_BODY_MIB)
+    )
 
 
 def _error_response(refusal: Refusal, path: str) -> Response:

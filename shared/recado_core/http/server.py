@@ -1,11 +1,7 @@
 """What every HTTP service does alike: its refusals and its server."""
 
-import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from types import FrameType
 
 import psycopg
 import uvicorn
@@ -34,31 +30,7 @@ def answer_refusals(app: FastAPI) -> None:
     app.add_exception_handler(psycopg.OperationalError, answer)
 
 
-class Server(uvicorn.Server):
-    """It is woken to stop. uvicorn's own loop looks ten times a second, which would be a third of our idle CPU."""
-
-    _wake: Callable[[], object] | None = None
-
-    def stop(self) -> None:
-        """From any thread."""
-        self.should_exit = True
-        if self._wake:
-            with suppress(RuntimeError):  # it has stopped already
-                self._wake()
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        super().handle_exit(sig, frame)
-        self.stop()
-
-    async def main_loop(self) -> None:
-        loop, woken = asyncio.get_running_loop(), asyncio.Event()
-        self._wake = lambda: loop.call_soon_threadsafe(woken.set)
-        while not await self.on_tick(0):  # which also renews the Date header
-            with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), 1)
-
-
-def server_for(app: ASGIApp, address: Path | tuple[str, int]) -> Server:
+def server_for(app: ASGIApp, address: Path | tuple[str, int]) -> uvicorn.Server:
     """Make a server on a Unix socket or a TCP port.
 
     It has no access log, since addresses can hold search words and codes.
@@ -77,4 +49,4 @@ def server_for(app: ASGIApp, address: Path | tuple[str, int]) -> Server:
         config.uds = str(address)
     else:
         config.host, config.port = address
-    return Server(config)
+    return uvicorn.Server(config)
