@@ -10,7 +10,8 @@ from recado_core.errors import Refusal
 from recado_core.http.server import answer_refusals
 from recado_core.i18n import N_
 from recado_core.identifiers import is_person
-from recado_gateway.backends.base import Backend, Inbox, not_connected
+from recado_gateway.backends.base import Backend, not_connected
+from recado_gateway.inbox import Inbox
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
     def require_reachable(jid: str) -> None:
         if not is_person(jid):
             raise Refusal(N_("Recado writes only to one person at a time, never to a group, list or channel."))
-        if inbox.status.record.state != "connected":
+        if inbox.status.current.state != "connected":
             raise not_connected()
 
     @app.get("/head")
@@ -51,23 +52,23 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
 
     @app.get("/pairing")
     def pairing() -> Pairing:
-        record, shown = inbox.status.record, backend.codes()
-        account = record.account.phone if record.account else None
+        current, shown = inbox.status.current, backend.codes()
+        account = current.account.phone if current.account else None
         return Pairing(
-            state=record.state,
+            state=current.state,
             qr=shown.qr,
             code=shown.code,
-            account=record.stranger.phone if record.stranger else account,
-            previous_account=account if record.stranger else None,
+            account=current.pending_account.phone if current.pending_account else account,
+            previous_account=account if current.pending_account else None,
         )
 
     @app.post("/pairing")
     def pair(request: PairRequest) -> Pairing:
-        record = inbox.status.record
-        if record.disk_full:
+        current = inbox.status.current
+        if current.disk_full:
             raise Refusal(N_("The server's disk is nearly full. Free some space, then pair."), HTTPStatus.CONFLICT)
-        if record.stranger and request.accept_other_account:
-            inbox.accept_stranger()
+        if current.pending_account and request.accept_other_account:
+            inbox.accept_pending_account()
         else:
             backend.pair(request)
         return pairing()

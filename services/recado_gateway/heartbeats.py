@@ -1,4 +1,4 @@
-"""Signs of life, which bypass the spool."""
+"""Sends heartbeats, which carry the connection state and bypass the spool."""
 
 import queue
 import threading
@@ -11,11 +11,11 @@ from recado_core.api.heartbeat import HEARTBEAT_SECONDS, HEARTBEATS, Heartbeat
 from recado_core.api.stream import account_key
 from recado_core.config.settings import Settings
 from recado_core.events import Account
-from recado_gateway.backends.base import Inbox
-from recado_gateway.status import Record
+from recado_gateway.inbox import Inbox
+from recado_gateway.status import GatewayStatus
 
-_LOOK_SECONDS = 0.5  # between looks for something new to say
-_PASSING_SECONDS = 2  # a live entry younger than this is on its way, not waiting
+_POLL_SECONDS = 0.5  # between polls for something new to say
+_IN_TRANSIT_SECONDS = 2  # a live entry younger than this is on its way, not waiting
 _KEPT = 200  # heartbeats in Redis while ingest is away
 
 
@@ -31,44 +31,44 @@ class HeartbeatSender:
         pause = 0.0
         while True:
             try:
-                record = status.changes.get(timeout=pause)
+                current = status.changes.get(timeout=pause)
             except queue.Empty:
-                record = status.record
+                current = status.current
             with self._lock, suppress(redis.RedisError):
-                self._beat(record)
-            pause = _LOOK_SECONDS
+                self._beat(current)
+            pause = _POLL_SECONDS
 
     def stop(self) -> None:
-        """Say so now, rather than be found silent later."""
+        """Report the stop at once, rather than leave it to be inferred from silence."""
         self._stopped_at = time.time()
         with self._lock, suppress(redis.RedisError):
-            self._beat(self._inbox.status.record)
+            self._beat(self._inbox.status.current)
 
-    def _beat(self, record: Record) -> None:
+    def _beat(self, current: GatewayStatus) -> None:
         now, lanes = time.time(), self._inbox.lanes
-        is_link = record.state == record.link
+        is_backend_state = current.state == current.backend_state
         heartbeat = Heartbeat(
-            state="process_dead" if self._stopped_at else record.state,
-            since=self._stopped_at or record.since,
+            state="process_dead" if self._stopped_at else current.state,
+            since=self._stopped_at or current.since,
             at=self._last.at if self._last else 0,
-            detail=record.detail if is_link else "",
-            until=record.until if is_link else None,
-            account=record.account.phone if record.account else None,
+            detail=current.detail if is_backend_state else "",
+            until=current.until if is_backend_state else None,
+            account=current.account.phone if current.account else None,
             backend=self._settings.backend,
-            catching_up=self._inbox.status.catching_up and record.state == "connected",
-            live_waiting=lanes["live"].count(now - _PASSING_SECONDS),
+            catching_up=self._inbox.status.catching_up and current.state == "connected",
+            live_waiting=lanes["live"].count(now - _IN_TRANSIT_SECONDS),
             history_waiting=lanes["history"].count(now),
         )
-        if heartbeat != self._last or abs(now - heartbeat.at) > HEARTBEAT_SECONDS - _LOOK_SECONDS:
+        if heartbeat != self._last or abs(now - heartbeat.at) > HEARTBEAT_SECONDS - _POLL_SECONDS:
             heartbeat.at = now
             self._streams.xadd(HEARTBEATS, {"json": heartbeat.model_dump_json()}, maxlen=_KEPT, approximate=False)
             self._last = heartbeat
-            self._learn_whose_archive()
+            self._load_archive_account()
 
-    def _learn_whose_archive(self) -> None:
-        """The archive can be older than the gateway's folder, as after a restore on a new machine."""
+    def _load_archive_account(self) -> None:
+        """Take the account from the archive, which is older than the gateway's folder after a restore elsewhere."""
         status = self._inbox.status
-        if status.record.account is None:
+        if status.current.account is None:
             phone = self._streams.get(account_key(self._settings.database_name))
-            if isinstance(phone, bytes) and phone and status.record.account is None:
+            if isinstance(phone, bytes) and phone and status.current.account is None:
                 status.update(account=Account(phone=phone.decode()))

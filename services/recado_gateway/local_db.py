@@ -11,7 +11,7 @@ _BUSY_SECONDS = 30  # how long one process waits for the other's write
 
 
 class LocalDatabase:
-    """For any thread. A write outlives its process at once, and a power cut after `flush`."""
+    """A connection for any thread. A write outlives its process at once, and a power cut after `flush`."""
 
     def __init__(self, path: Path, schema: str) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

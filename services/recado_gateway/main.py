@@ -1,13 +1,14 @@
 """The gateway service."""
 
-import fcntl
 import os
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TextIO
+
+from filelock import FileLock, Timeout
 
 from recado_core.config.settings import load_settings
 from recado_core.errors import Refusal
@@ -19,31 +20,28 @@ def main() -> None:
     os.umask(0o077)
     try:
         settings = load_settings("gateway")
-        lock = claim(settings.folder("gateway"))
+        with _lock_folder(settings.folder("gateway")):
+            from recado_gateway.service import serve  # only now, so that a second gateway is refused at once
+
+            serve(settings)
     except Refusal as refusal:
         sys.exit(str(refusal))
-    with lock:
-        from recado_gateway.service import serve  # only now, so that a second gateway is refused at once
-
-        serve(settings)
 
 
-def claim(folder: Path) -> TextIO:
-    """Become the folder's only gateway until the file is closed, which the system does for a process that dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = (folder / "gateway.lock").open("a+")
+@contextmanager
+def _lock_folder(folder: Path) -> Iterator[None]:
+    """Be the folder's only gateway. The system frees the lock of a process that dies."""
+    holder = folder / "gateway.pid"
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        with lock:
-            lock.seek(0)
-            holder = lock.read() or "just starting"
+        lock = FileLock(folder / "gateway.lock").acquire(blocking=False)
+    except Timeout:
         raise Refusal(
-            f"Another gateway already holds the WhatsApp session in {folder}: {holder}. "
+            f"Another gateway already holds the WhatsApp session in {folder}: "
+            f"{holder.read_text() if holder.exists() else 'just starting'}. "
             "Stop that one first, or give this one its own RECADO_HOME."
         ) from None
-    lock.truncate(0)
-    with suppress(OSError):  # a full disk must not keep us from saying that it is full
-        since = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-        os.write(lock.fileno(), f"process {os.getpid()} on {socket.gethostname()}, since {since}".encode())
-    return lock
+    with lock:
+        with suppress(OSError):  # a full disk must not keep us from saying that it is full
+            since = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+            holder.write_text(f"process {os.getpid()} on {socket.gethostname()}, since {since}")
+        yield

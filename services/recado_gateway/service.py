@@ -12,10 +12,11 @@ from recado_core.api.stream import LANES
 from recado_core.config.settings import Settings
 from recado_core.http.server import server_for
 from recado_core.storage import disk_space
-from recado_gateway.backends.base import Backend, Inbox
+from recado_gateway.backends.base import Backend
 from recado_gateway.control import control_app
 from recado_gateway.convert import Converter
 from recado_gateway.heartbeats import HeartbeatSender
+from recado_gateway.inbox import Inbox
 from recado_gateway.message_secrets import StoredSecrets
 from recado_gateway.spool.feeder import Feeder
 
@@ -25,7 +26,7 @@ _BACKENDS = {
     "demo": "recado_gateway.backends.demo.backend:DemoBackend",
 }
 _REDIS_SILENCE_SECONDS = 3
-_DISK_LOOK_SECONDS = 0.25
+_DISK_POLL_SECONDS = 0.25
 _RESUME_MARGIN = 1.1  # of the floor, so that a disk that hovers at it does not make us come and go
 
 log = logging.getLogger(__name__)
@@ -43,41 +44,41 @@ def serve(settings: Settings) -> None:
     runner = threading.Thread(target=_run_while_there_is_room, args=(settings, inbox, backend, stopping))
     runner.start()
     try:
-        heart = start_feeding(settings, inbox)
+        heartbeats = start_feeding(settings, inbox)
         server.run()
     finally:
         stopping.set()
         runner.join()
-    heart.stop()
+    heartbeats.stop()
 
 
 def start_feeding(settings: Settings, inbox: Inbox) -> HeartbeatSender:
-    """These threads need no stopping: whatever they have not finished is still in the spool."""
+    """Start the feeders and the heartbeats. They need no stopping: what they have not finished stays in the spool."""
     streams = redis.Redis.from_url(settings.redis_url, socket_timeout=_REDIS_SILENCE_SECONDS, protocol=2, retry=None)
     secrets = StoredSecrets(settings.folder("gateway"))
-    converter = Converter(secrets, lambda: inbox.status.record.account)
-    heart = HeartbeatSender(settings, inbox, streams)
-    for task in (heart.run, *(Feeder(inbox, lane, converter, streams).run for lane in LANES)):
+    converter = Converter(secrets, lambda: inbox.status.current.account)
+    heartbeats = HeartbeatSender(settings, inbox, streams)
+    for task in (heartbeats.run, *(Feeder(inbox, lane, converter, streams).run for lane in LANES)):
         threading.Thread(target=task, daemon=True).start()
-    return heart
+    return heartbeats
 
 
 def _run_while_there_is_room(settings: Settings, inbox: Inbox, backend: Backend, stopping: threading.Event) -> None:
-    """WhatsApp keeps messages for a device that is away, but not those that a device took and could not write."""
+    """Run the backend only while the disk has room: WhatsApp keeps messages for a device that is away."""
     is_running = False
     while not stopping.is_set():
-        floor = settings.min_free_mb * (_RESUME_MARGIN if inbox.status.record.disk_full else 1)
+        floor = settings.min_free_mb * (_RESUME_MARGIN if inbox.status.current.disk_full else 1)
         has_room = disk_space.has_room(settings.folder("gateway"), 0, floor)
         inbox.status.update(disk_full=not has_room)
         if has_room != is_running:
             (backend.start if has_room else backend.stop)()
             is_running = has_room
-        stopping.wait(_DISK_LOOK_SECONDS)
+        stopping.wait(_DISK_POLL_SECONDS)
     if is_running:
         backend.stop()
 
 
 def _die(failure: threading.ExceptHookArgs) -> None:
-    """A gateway with a dead part must not go on looking well."""
+    """Exit when any thread fails, so that a broken gateway does not report itself healthy."""
     log.critical("A part of the gateway failed.", exc_info=failure.exc_value)
     os._exit(1)

@@ -1,33 +1,37 @@
-"""The gateway's named state, and all else that it must remember when it starts again."""
+"""The gateway's connection state, and all else that it must remember across a restart."""
 
 import logging
-import os
 import queue
 import threading
 import time
 from pathlib import Path
 
+from pydantic import ConfigDict, Field
+
 from recado_core.api.heartbeat import State
 from recado_core.events import Account, Model
+from recado_core.storage.atomic_write import write_text_atomically
 
 log = logging.getLogger(__name__)
 
 
-class Record(Model):
-    link: State = "connecting"  # as the backend sees it
+class GatewayStatus(Model):
+    model_config = ConfigDict(serialize_by_alias=True)  # the aliases are the names in released state files
+
+    backend_state: State = Field("connecting", alias="link")
     detail: str = ""
     until: float | None = None
     since: float = 0  # of `state`
     disk_full: bool = False
     account: Account | None = None  # the archive's
     former_phones: tuple[str, ...] = ()
-    stranger: Account | None = None  # paired, and not yet accepted by the owner
+    pending_account: Account | None = Field(None, alias="stranger")  # paired, and not yet accepted by the owner
     outdated_version: str = ""
     pulsed_at: float | None = None
 
     @property
     def state(self) -> State:
-        return "disk_full" if self.disk_full else "other_account" if self.stranger else self.link
+        return "disk_full" if self.disk_full else "other_account" if self.pending_account else self.backend_state
 
     @property
     def phones(self) -> tuple[str, ...]:
@@ -35,28 +39,30 @@ class Record(Model):
         return (*self.former_phones, self.account.phone) if self.account else ()
 
 
-class Status:
+class StatusStore:
+    """Holds the current status, and saves each change to `state.json`."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
         self._is_saved = True
-        self.record = Record.model_validate_json(path.read_bytes()) if path.exists() else Record()
+        self.current = GatewayStatus.model_validate_json(path.read_bytes()) if path.exists() else GatewayStatus()
         self.catching_up = False
-        self.changes: queue.SimpleQueue[Record] = queue.SimpleQueue()  # one for each new state
-        if self.record.link in ("connecting", "connected"):
-            self.record.link = "connecting"
-            if self.record.state == "connecting":
-                self.record.since = time.time()
+        self.changes: queue.SimpleQueue[GatewayStatus] = queue.SimpleQueue()  # one for each new state
+        if self.current.backend_state in ("connecting", "connected"):
+            self.current.backend_state = "connecting"
+            if self.current.state == "connecting":
+                self.current.since = time.time()
 
-    def enter(self, link: State, detail: str = "", until: float | None = None) -> None:
-        self.update(link=link, detail=detail, until=until)
+    def enter(self, state: State, detail: str = "", until: float | None = None) -> None:
+        self.update(backend_state=state, detail=detail, until=until)
 
     def update(self, **facts: object) -> None:
         with self._lock:
-            before, after = self.record, self.record.model_copy(update=facts)
+            before, after = self.current, self.current.model_copy(update=facts)
             if is_new_state := after.state != before.state:
                 after.since = time.time()
-            self.record = after
+            self.current = after
             if is_new_state:
                 log.info("State: %s.", after.state)
                 self.changes.put(after)
@@ -64,13 +70,8 @@ class Status:
                 self._save()
 
     def _save(self) -> None:
-        draft = self._path.with_suffix(".new")
         try:
-            with draft.open("w") as file:
-                file.write(self.record.model_dump_json())
-                file.flush()
-                os.fsync(file)
-            draft.replace(self._path)
+            write_text_atomically(self._path, self.current.model_dump_json())
         except OSError:  # the disk is full: the next update tries again
             self._is_saved = False
         else:

@@ -1,4 +1,4 @@
-"""Heartbeats into the bridge's state and its record of outages."""
+"""Writes heartbeats to the bridge's state and its record of outages."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -24,7 +24,7 @@ def take_heartbeat(connection: Connection, heartbeat: Heartbeat) -> None:
 
 
 def note_alive(connection: Connection) -> str | None:
-    """Returns the number that the archive belongs to."""
+    """Record that ingest is running, and return the number that the archive belongs to."""
     account: str | None = scalar(connection, "UPDATE bridge SET ingest_at = now() RETURNING account_phone")
     return account
 

@@ -34,7 +34,7 @@ def main() -> None:
     ingest(settings)
 
 
-def _say_so_now_and_then(state: RetryCallState) -> None:
+def _log_waiting(state: RetryCallState) -> None:
     if state.attempt_number % 60 == 1:
         log.warning("Waiting for Postgres and Redis.")
 
@@ -42,7 +42,7 @@ def _say_so_now_and_then(state: RetryCallState) -> None:
 @retry(
     retry=retry_if_exception_type((psycopg.OperationalError, redis.RedisError)),
     wait=wait_fixed(1),
-    before_sleep=_say_so_now_and_then,
+    before_sleep=_log_waiting,
 )
 def ingest(settings: Settings) -> None:
     with (
@@ -50,18 +50,18 @@ def ingest(settings: Settings) -> None:
         redis.Redis.from_url(settings.redis_url, socket_timeout=_REDIS_SILENCE_SECONDS, protocol=2) as streams,
     ):
         prune_positions(connection)
-        next_sign_of_life = 0.0
+        next_heartbeat = 0.0
         while True:
             take_what_is_waiting(connection, streams)
-            if time.monotonic() > next_sign_of_life:
+            if time.monotonic() > next_heartbeat:
                 if account := note_alive(connection):
                     streams.set(account_key(settings.database_name), account, ex=_REDIS_SILENCE_SECONDS)
                 connection.execute("SELECT flush_gin_pending_list(), refresh_early_statistics()")
-                next_sign_of_life = time.monotonic() + HEARTBEAT_SECONDS / 2
+                next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS / 2
 
 
 def take_what_is_waiting(connection: Connection, streams: redis.Redis, wait_ms: int = 2500) -> bool:
-    """One batch of each lane, so that a live message waits for one batch of history at most."""
+    """Store one batch of each lane, so that a live message waits for one batch of history at most."""
     keys: dict[Any, Any] = dict.fromkeys([*map(batches_key, LANES), HEARTBEATS], 0)
     answer: Any = streams.xread(keys, count=_ENTRIES_PER_READ, block=wait_ms)
     waiting = {key.decode(): entries for key, entries in answer}

@@ -92,15 +92,15 @@ def test_a_second_start_on_the_same_home_gets_a_sentence(stack):
     assert f"process {stack.process.pid}" in sentence
 
 
-def test_a_killed_gateway_is_reported_by_every_read_and_by_status_and_then_mends(stack):
+def test_a_killed_gateway_is_reported_by_every_read_and_by_status_and_then_restarts(stack):
     gateway = stack.pid("gateway")
     stack.process.send_signal(signal.SIGSTOP)  # or it would be back before it was missed
     try:
         os.kill(gateway, signal.SIGKILL)
-        stack.wait_to_read("process dead")
+        stack.wait_to_read("has not been running")
         with stack.agent() as agent:
             for tool, arguments in READS.items():
-                assert "Process dead" in agent.call(tool, **arguments), tool
+                assert "has not been running" in agent.call(tool, **arguments), tool
         assert stack.run("status", check=False).returncode == 1
     finally:
         stack.process.send_signal(signal.SIGCONT)

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from recado_gateway.convert import Converter
 from recado_gateway.protos import e2e, history, library, web
-from recado_gateway.spool.lanes import Entry
+from recado_gateway.spool.lanes import SpoolEntry
 from recado_gateway.spool.synthetic_events import library_jid
 from tests.fake_whatsapp.crypto import hkdf
 from tests.support.samples import ACCOUNT, ANA, OWNER
@@ -28,7 +28,7 @@ class SecretsInMemory(dict):
 def convert(kind, payload, secrets=None):
     converter = Converter(SecretsInMemory() if secrets is None else secrets, lambda: ACCOUNT)
     data = payload if isinstance(payload, bytes) else payload.SerializePartialToString()
-    return list(converter.events_of(Entry(1, NOW, OWNER, kind, data)))
+    return list(converter.events_of(SpoolEntry(1, NOW, OWNER, kind, data)))
 
 
 def as_message(content):

@@ -5,53 +5,55 @@ from types import SimpleNamespace
 
 import pytest
 
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.neonize import attempt
-from recado_gateway.backends.neonize.attempt import INTERRUPTED, UNSCANNED, Attempt
-from recado_gateway.backends.neonize.disconnects import OUT_OF_REACH
+from recado_gateway.backends.neonize.attempt import INTERRUPTED, UNSCANNED, ConnectionAttempt
+from recado_gateway.backends.neonize.disconnects import UNREACHABLE
+from recado_gateway.inbox import Inbox
 
 
 @pytest.fixture
-def follow(tmp_path, monkeypatch):
-    """Plays news by the second, on a socket that stays open. Returns the ending, its second, and the state at each."""
+def run(tmp_path, monkeypatch):
+    """Plays notifications by the second, on an open socket. Returns the reason, its second, and the state at each."""
     clock, inbox = SimpleNamespace(second=0), Inbox(tmp_path)
     monkeypatch.setattr(attempt, "time", SimpleNamespace(monotonic=lambda: clock.second))
 
-    def follow(news, is_paired):
+    def run(notifications, is_paired):
         states = []
 
-        def next_news(timeout):
-            states.append(inbox.status.record.state)
+        def next_notification(timeout):
+            states.append(inbox.status.current.state)
             clock.second += timeout
-            if clock.second not in news:
+            if clock.second not in notifications:
                 raise queue.Empty
-            return news[clock.second]
+            return notifications[clock.second]
 
-        child = SimpleNamespace(news=SimpleNamespace(get=next_news), call=lambda *_, **__: (True, True), spooled_at=0)
-        followed = Attempt(child, inbox, None, is_paired)
-        ending = followed.follow(lambda: clock.second < 600)
-        assert not followed.codes.qr
-        return ending, clock.second, states
+        process = SimpleNamespace(
+            notifications=SimpleNamespace(get=next_notification), call=lambda *_, **__: (True, True), spooled_at=0
+        )
+        running = ConnectionAttempt(process, inbox, None, is_paired)
+        reason = running.run(lambda: clock.second < 600)
+        assert not running.codes.qr
+        return reason, clock.second, states
 
-    return follow
-
-
-def test_a_round_ends_soon_after_its_last_code_though_the_library_never_says_so(follow):
-    ending, second, _ = follow({at: ("qr", f"2@{at}") for at in (1, 61, 81, 101, 121, 141)}, is_paired=False)
-    assert ending is UNSCANNED and 161 < second < 180
+    return run
 
 
-def test_a_round_that_brings_no_code_is_given_up(follow):
-    assert follow({}, is_paired=False)[:2] == (OUT_OF_REACH, 61)
+def test_a_round_ends_soon_after_its_last_code_though_the_library_never_says_so(run):
+    reason, second, _ = run({at: ("qr", f"2@{at}") for at in (1, 61, 81, 101, 121, 141)}, is_paired=False)
+    assert reason is UNSCANNED and 161 < second < 180
 
 
-def test_a_stalled_socket_is_reported_at_once_and_dialled_again_after_a_minute(follow):
-    ending, second, states = follow({1: ("Connected", b""), 30: ("KeepAliveTimeout", b"")}, is_paired=True)
-    assert (ending, second) == (OUT_OF_REACH, 91)
+def test_a_round_that_brings_no_code_is_given_up(run):
+    assert run({}, is_paired=False)[:2] == (UNREACHABLE, 61)
+
+
+def test_a_stalled_socket_is_reported_at_once_and_dialled_again_after_a_minute(run):
+    reason, second, states = run({1: ("Connected", b""), 30: ("KeepAliveTimeout", b"")}, is_paired=True)
+    assert (reason, second) == (UNREACHABLE, 91)
     assert states[29] == "connected" and set(states[30:]) == {"network_down"}
 
 
-def test_a_stall_that_passes_keeps_its_connection(follow):
-    news = {1: ("Connected", b""), 30: ("KeepAliveTimeout", b""), 50: ("KeepAliveRestored", b"")}
-    ending, _, states = follow(news, is_paired=True)
-    assert ending is INTERRUPTED and set(states[50:]) == {"connected"}
+def test_a_stall_that_passes_keeps_its_connection(run):
+    notifications = {1: ("Connected", b""), 30: ("KeepAliveTimeout", b""), 50: ("KeepAliveRestored", b"")}
+    reason, _, states = run(notifications, is_paired=True)
+    assert reason is INTERRUPTED and set(states[50:]) == {"connected"}

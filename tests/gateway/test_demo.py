@@ -9,9 +9,9 @@ from importlib.resources import files
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from recado_core.config.settings import Settings
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.demo import story
 from recado_gateway.backends.demo.backend import DemoBackend
+from recado_gateway.inbox import Inbox
 from recado_gateway.protos import library
 from tests.fake_whatsapp.crypto import hkdf
 from tests.gateway.archive import reported, stored, texts

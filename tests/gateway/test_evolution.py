@@ -9,14 +9,14 @@ import pytest
 from recado_core.api.gateway import Outgoing
 from recado_core.config.settings import Settings
 from recado_core.events import Account
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.evolution.baileys import fill
-from recado_gateway.backends.evolution.client import Client
+from recado_gateway.backends.evolution.client import EvolutionClient
+from recado_gateway.backends.evolution.connection import ConnectionTracker
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
-from recado_gateway.backends.evolution.link import Link
 from recado_gateway.backends.evolution.webhook import MAX_BODY_BYTES
 from recado_gateway.convert import Converter
+from recado_gateway.inbox import Inbox
 from recado_gateway.protos import e2e
 from tests.gateway.archive import bytes_in, reported, stored, texts
 from tests.gateway.fake_evolution import KEY, SPELLINGS, gateway_on_evolution, record, running_evolution, spell
@@ -59,7 +59,7 @@ def error(message):
 def test_a_send_is_called_failed_only_when_it_surely_did_not_go_and_is_never_repeated(failure, result, code):
     with running_evolution() as fake:
         fake.failures["message/sendText"] = failure
-        client = Client(Settings(evolution_url=fake.url, evolution_key=KEY))
+        client = EvolutionClient(Settings(evolution_url=fake.url, evolution_key=KEY))
         outcome = client.send(Outgoing(jid=ANA, text="oi"))
         assert (outcome.result, outcome.error_code, fake.sent) == (result, code, [])
         client.send(Outgoing(jid=ANA, text="https://link.invalid"))
@@ -124,16 +124,19 @@ def test_pairing_and_the_connections_states_follow_evolution(gateway, db):
 
 def test_a_moment_closed_is_no_logout_but_a_logout_is_one_even_if_the_number_was_never_told(tmp_path):
     inbox = Inbox(tmp_path)
-    link, status = Link(inbox), inbox.status
-    link.show({"code": "2@first"})
-    link.see("close")
-    assert (status.record.state, link.codes().qr) == ("unpaired", "2@first")
-    for finish in (lambda: link.hear("close", 401), lambda: (status.update(since=0), link.see("close"))):
-        link.see("open")
-        link.see("close")
-        assert status.record.state == "connecting"
+    connection, status = ConnectionTracker(inbox), inbox.status
+    connection.show({"code": "2@first"})
+    connection.on_polled_state("close")
+    assert (status.current.state, connection.codes().qr) == ("unpaired", "2@first")
+    for finish in (
+        lambda: connection.on_webhook_state("close", 401),
+        lambda: (status.update(since=0), connection.on_polled_state("close")),
+    ):
+        connection.on_polled_state("open")
+        connection.on_polled_state("close")
+        assert status.current.state == "connecting"
         finish()
-        assert status.record.state == "logged_out"
+        assert status.current.state == "logged_out"
 
 
 def test_a_wrong_key_is_named(gateway, db):
@@ -158,7 +161,7 @@ def spoil(value, chance):
 def test_spoiled_events_never_fail_the_webhook_or_cost_their_neighbours(tmp_path, monkeypatch, seed):
     monkeypatch.setattr("os.fsync", lambda _: None)
     chance, inbox = random.Random(seed), Inbox(tmp_path)
-    inbox.meet(Account(phone=OWNER))
+    inbox.set_account(Account(phone=OWNER))
     intake = Intake(inbox, Ledger(tmp_path))
     context = {"stanzaId": "Q", "mentionedJid": [ANA], "expiration": 9, "quotedMessage": {"conversation": "x"}}
     samples = [

@@ -5,10 +5,10 @@ import time
 import pytest
 
 from recado_core.events import Account
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.convert import Converter
+from recado_gateway.inbox import Inbox
 from tests.gateway.fake_evolution import record
 from tests.gateway.protobufs import SecretsInMemory
 from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, OWNER
@@ -34,7 +34,7 @@ def deletion_by(**key):
 @pytest.fixture
 def intake(tmp_path):
     inbox = Inbox(tmp_path)
-    inbox.meet(Account(phone=OWNER))
+    inbox.set_account(Account(phone=OWNER))
     return inbox, Intake(inbox, Ledger(tmp_path))
 
 

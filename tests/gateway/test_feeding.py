@@ -10,8 +10,8 @@ import redis
 
 from recado_core.api.stream import BATCH_EVENTS, batches_key
 from recado_core.events import Account
-from recado_gateway.backends.base import Inbox
 from recado_gateway.convert import Converter
+from recado_gateway.inbox import Inbox
 from recado_gateway.spool import feeder
 from recado_ingest.main import take_what_is_waiting
 from tests.gateway.archive import texts
@@ -19,23 +19,23 @@ from tests.gateway.protobufs import NOW, SecretsInMemory, blob, live_event, row
 from tests.support.samples import ACCOUNT, CARLA
 
 
-class Line:
+class Pipeline:
     """The two feeders and ingest, moved one step at a time."""
 
     def __init__(self, folder, db, streams):
         self.folder, self.streams, self._connection = folder, streams, db.connect("ingest")
         self.restart()
-        self.inbox.meet(ACCOUNT)
+        self.inbox.set_account(ACCOUNT)
 
     def restart(self):
         self.inbox = Inbox(self.folder)
         converter = Converter(SecretsInMemory(), lambda: ACCOUNT)
         self._feeders = [feeder.Feeder(self.inbox, lane, converter, self.streams) for lane in self.inbox.lanes]
 
-    def hear(self, text):
+    def receive(self, text):
         self.inbox.add("Message", live_event(text).SerializePartialToString())
 
-    def hear_history(self, texts):
+    def receive_history(self, texts):
         rows = (row(text, at=NOW - 10_000 + n) for n, text in enumerate(texts))
         self.inbox.add("HistorySync", blob(*rows).SerializePartialToString())
 
@@ -61,103 +61,111 @@ class Line:
 
 
 @pytest.fixture
-def line(tmp_path, db, redis_url, monkeypatch):
+def pipeline(tmp_path, db, redis_url, monkeypatch):
     monkeypatch.setattr(feeder, "_TRIM_SECONDS", 0)
     with closing(redis.Redis.from_url(redis_url, protocol=2)) as streams:
-        yield Line(tmp_path, db, streams)
+        yield Pipeline(tmp_path, db, streams)
 
 
-def test_what_postgres_has_leaves_the_disk_and_the_spool_does_not_grow(line, db):
-    line.settle()
-    empty_size = len(line.read_spool())
+def test_what_postgres_has_leaves_the_disk_and_the_spool_does_not_grow(pipeline, db):
+    pipeline.settle()
+    empty_size = len(pipeline.read_spool())
     for round in range(3):
-        line.hear(f"marcador {round}")
-        line.hear_history(f"marcador {round} {n} {'x' * 500}" for n in range(300))
-        assert b"marcador" in line.read_spool()
-        line.settle()
-        assert b"marcador" not in line.read_spool()
-        assert len(line.read_spool()) == empty_size
+        pipeline.receive(f"marcador {round}")
+        pipeline.receive_history(f"marcador {round} {n} {'x' * 500}" for n in range(300))
+        assert b"marcador" in pipeline.read_spool()
+        pipeline.settle()
+        assert b"marcador" not in pipeline.read_spool()
+        assert len(pipeline.read_spool()) == empty_size
     assert len(texts(db)) == 903
 
 
-def test_redis_holds_only_a_window_while_ingest_is_away_and_live_messages_pass_history(line, db):
-    line.hear_history(f"old {n}" for n in range(BATCH_EVENTS * (feeder.WINDOW + 2)))
-    line.hear("new")
+def test_redis_holds_only_a_window_while_ingest_is_away_and_live_messages_pass_history(pipeline, db):
+    pipeline.receive_history(f"old {n}" for n in range(BATCH_EVENTS * (feeder.WINDOW + 2)))
+    pipeline.receive("new")
     for _ in range(5):
-        line.feed()
-    assert line.streams.xlen(batches_key("history")) == feeder.WINDOW
-    line.ingest()
+        pipeline.feed()
+    assert pipeline.streams.xlen(batches_key("history")) == feeder.WINDOW
+    pipeline.ingest()
     assert "new" in texts(db) and len(texts(db)) <= BATCH_EVENTS + 1
-    assert line.inbox.lanes["history"].last_number() == 1
+    assert pipeline.inbox.lanes["history"].last_number() == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_nothing_is_lost_or_doubled_by_wipes_lost_parcels_and_restarts(line, db, monkeypatch, seed):
+def test_nothing_is_lost_or_doubled_by_wipes_lost_batches_and_restarts(pipeline, db, monkeypatch, seed):
     monkeypatch.setattr(feeder, "BATCH_EVENTS", 3)
-    chance, heard = random.Random(seed), []
+    chance, received = random.Random(seed), []
 
-    def hear():
-        heard.append(f"live {len(heard)}")
-        line.hear(heard[-1])
+    def receive():
+        received.append(f"live {len(received)}")
+        pipeline.receive(received[-1])
 
-    def hear_history():
-        batch = [f"old {len(heard) + n}" for n in range(chance.randrange(40))]
-        heard.extend(batch)
-        line.hear_history(batch)
+    def receive_history():
+        batch = [f"old {len(received) + n}" for n in range(chance.randrange(40))]
+        received.extend(batch)
+        pipeline.receive_history(batch)
 
-    def lose_a_parcel():
+    def lose_a_batch():
         key = batches_key(chance.choice(["live", "history"]))
-        if entries := line.streams.xrange(key):
-            line.streams.xdel(key, chance.choice(entries)[0])
+        if entries := pipeline.streams.xrange(key):
+            pipeline.streams.xdel(key, chance.choice(entries)[0])
 
-    steps = [hear, hear_history, line.feed, line.ingest, lose_a_parcel, line.streams.flushall, line.restart]
+    steps = [
+        receive,
+        receive_history,
+        pipeline.feed,
+        pipeline.ingest,
+        lose_a_batch,
+        pipeline.streams.flushall,
+        pipeline.restart,
+    ]
     for step in chance.choices(steps, [6, 1, 8, 5, 3, 1, 1], k=150):
         step()
-    line.settle()
-    assert sorted(texts(db)) == sorted(heard)
-    assert line.is_empty()
+    pipeline.settle()
+    assert sorted(texts(db)) == sorted(received)
+    assert pipeline.is_empty()
 
 
-def test_a_spool_put_back_from_a_copy_does_not_skip_new_messages(line, db, tmp_path):
+def test_a_spool_put_back_from_a_copy_does_not_skip_new_messages(pipeline, db, tmp_path):
     for n in range(5):
-        line.hear(f"before {n}")
-    line.settle()
-    line.folder = tmp_path / "as it was at first"
-    line.restart()
-    line.inbox.meet(ACCOUNT)
-    line.hear("after")
-    line.settle()
+        pipeline.receive(f"before {n}")
+    pipeline.settle()
+    pipeline.folder = tmp_path / "as it was at first"
+    pipeline.restart()
+    pipeline.inbox.set_account(ACCOUNT)
+    pipeline.receive("after")
+    pipeline.settle()
     assert texts(db)[-1] == "after"
 
 
-def test_feeding_goes_on_after_the_archive_is_restored_to_an_earlier_day(line, db):
-    line.hear("before")
-    line.settle()
+def test_feeding_goes_on_after_the_archive_is_restored_to_an_earlier_day(pipeline, db):
+    pipeline.receive("before")
+    pipeline.settle()
     db.admin.execute("DELETE FROM lane_position")
-    line.hear("after")
-    line.settle()
-    assert texts(db) == ["before", "after"] and line.is_empty()
+    pipeline.receive("after")
+    pipeline.settle()
+    assert texts(db) == ["before", "after"] and pipeline.is_empty()
 
 
 @pytest.mark.parametrize("is_accepted", [True, False])
-def test_another_accounts_messages_wait_for_the_owner_even_across_a_restart(line, db, is_accepted):
-    line.hear("ours")
-    line.inbox.meet(Account(phone=CARLA))
-    line.hear("theirs")
-    line.restart()
-    line.settle()
-    assert (texts(db), line.inbox.head().state) == (["ours"], "other_account")
+def test_another_accounts_messages_wait_for_the_owner_even_across_a_restart(pipeline, db, is_accepted):
+    pipeline.receive("ours")
+    pipeline.inbox.set_account(Account(phone=CARLA))
+    pipeline.receive("theirs")
+    pipeline.restart()
+    pipeline.settle()
+    assert (texts(db), pipeline.inbox.head().state) == (["ours"], "other_account")
 
     if is_accepted:
-        line.inbox.accept_stranger()
+        pipeline.inbox.accept_pending_account()
     else:
-        line.inbox.drop_stranger()
-        line.inbox.meet(ACCOUNT)
-    line.hear("next")
-    line.settle()
+        pipeline.inbox.drop_pending_account()
+        pipeline.inbox.set_account(ACCOUNT)
+    pipeline.receive("next")
+    pipeline.settle()
     assert texts(db) == (["ours", "theirs", "next"] if is_accepted else ["ours", "next"])
     assert db.value("SELECT account_phone FROM bridge") == (CARLA if is_accepted else ACCOUNT.phone)
-    assert b"theirs" not in line.read_spool()
+    assert b"theirs" not in pipeline.read_spool()
 
 
 def test_the_gateways_main_process_never_loads_the_go_runtime():

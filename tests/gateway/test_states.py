@@ -86,7 +86,7 @@ def test_a_socket_that_goes_silent_is_reported_and_replaced(gateway, db):
     reported(db, "connected")
 
 
-def test_a_network_that_is_down_at_the_start_mends_itself(tmp_path, redis_url, ingest, db):
+def test_a_network_that_is_down_at_the_start_is_retried(tmp_path, redis_url, ingest, db):
     with stopped_gateway(tmp_path, redis_url) as gateway:
         gateway.wa.go_offline()
         gateway.start(until="network_down")

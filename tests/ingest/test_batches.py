@@ -13,8 +13,8 @@ class Lane:
         self.db, self.redis, self._connection = db, redis.Redis.from_url(url, protocol=2), db.connect("ingest")
 
     def send(self, start, end, *events, floor=0, spool="s", lines=b""):
-        parcel = EventBatch(spool, floor, start, end, lines or EventBatch.pack(events))
-        self.redis.xadd(batches_key("live"), parcel.to_fields())
+        batch = EventBatch(spool, floor, start, end, lines or EventBatch.pack(events))
+        self.redis.xadd(batches_key("live"), batch.to_fields())
 
     def send_entry(self, number, **options):
         self.send(offset_after(number - 1), offset_after(number), message(id=f"E{number}"), **options)
@@ -74,7 +74,7 @@ def test_the_position_returns_to_a_wiped_redis_with_the_first_resend(lane):
 
 
 def test_an_unreadable_event_is_set_aside_and_blocks_nothing(lane):
-    lane.redis.xadd(batches_key("live"), {"not": "a parcel"})
+    lane.redis.xadd(batches_key("live"), {"not": "a batch"})
     lane.send(0, offset_after(1), lines=b'{"type": "message"}\n\xff\n' + EventBatch.pack([message(text="a\u2028b\rc")]))
     assert lane.position() == offset_after(1)
     assert lane.db.value("SELECT count(*) FROM set_aside") == 2

@@ -18,7 +18,7 @@ READS = {
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ("beat_at = now() - interval '10 minutes'", "Process dead"),
+        ("beat_at = now() - interval '10 minutes'", "has not been running"),
         ("state = 'logged_out'", "Logged out"),
         ("catching_up = true", "behind"),
         ("history_waiting = 900", "History is still arriving"),

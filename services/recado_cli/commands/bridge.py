@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from recado_cli.console import Console, agrees, confirm, for_terminal
+from recado_core.api.heartbeat import PAIRABLE
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
 from recado_core.text.formatting import format_number
@@ -16,8 +17,7 @@ from recado_launcher.probe import answers
 STATUS_SECONDS = 10
 POLL_SECONDS = 0.3
 PATIENCE_SECONDS = 45  # with no code to show: before the first, or while a scanned one is being accepted
-_CAN_PAIR = ("unpaired", "logged_out", "replaced")
-_PAIRING_CANNOT_MEND = ("network_down", "disk_full")
+_CANNOT_PAIR = ("network_down", "disk_full")
 _CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
 commands = typer.Typer()
@@ -36,7 +36,8 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON 
     if as_json:
         typer.echo(json.dumps(report))
     else:
-        typer.echo(for_terminal(report["sentence"]))
+        hint = _("On the server, `recado pair` does the same.") if report["state"] in PAIRABLE else ""
+        typer.echo(for_terminal(f"{report['sentence']} {hint}".strip()))
         if report["messages"] is not None:
             facts = _facts(report)
             for label in filter(facts.get, facts):
@@ -133,9 +134,9 @@ def _follow(console: Console, pairing: Any, wanted: str) -> None:
             if pairing[wanted] != shown:
                 _show(wanted, pairing[wanted], replaces=bool(shown))
                 shown = pairing[wanted]
-        elif shown and pairing["state"] in _CAN_PAIR:
+        elif shown and pairing["state"] in PAIRABLE:
             raise Refusal(_("The code ran out before it was used. Run `recado pair` again for a new one."))
-        elif time.monotonic() > deadline or (not shown and pairing["state"] in _PAIRING_CANNOT_MEND):
+        elif time.monotonic() > deadline or (not shown and pairing["state"] in _CANNOT_PAIR):
             raise Refusal(f"{_('Pairing did not finish.')} {for_terminal(console.get('/status')['sentence'])}")
         time.sleep(POLL_SECONDS)
         pairing = console.get("/pairing")

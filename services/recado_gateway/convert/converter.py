@@ -8,7 +8,7 @@ from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.convert.envelope import Arrival
 from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, convert_or_dead_letter, unreadable
 from recado_gateway.protos import library
-from recado_gateway.spool.lanes import Entry, EntryKind
+from recado_gateway.spool.lanes import EntryKind, SpoolEntry
 
 _Reader = Callable[[bytes, Arrival], Iterable[Event]]
 
@@ -38,7 +38,7 @@ class Converter:
     def __init__(self, secrets: Secrets, account: Callable[[], Account | None]) -> None:
         self._secrets, self._account = secrets, account
 
-    def events_of(self, entry: Entry) -> Iterator[Event]:
+    def events_of(self, entry: SpoolEntry) -> Iterator[Event]:
         """The same ones each time, in the same order. What cannot be read becomes an `Unreadable`."""
         account = self._account()
         lid = account.lid if account and account.phone == entry.account else None

@@ -1,4 +1,4 @@
-"""From one lane of the spool into Redis, a bounded window ahead of what Postgres has."""
+"""Feeds one lane of the spool into Redis, a bounded window ahead of what Postgres has."""
 
 import logging
 import sqlite3
@@ -20,12 +20,12 @@ from recado_core.api.stream import (
 )
 from recado_core.events import Message
 from recado_core.identifiers import is_group
-from recado_gateway.backends.base import Inbox
 from recado_gateway.convert import Converter
+from recado_gateway.inbox import Inbox
 
-WINDOW = 8  # parcels that ingest has not confirmed
-_PARCEL_BYTES = 1 << 20  # a parcel is closed once it is past this
-_FIRST_PAUSE, _LAST_PAUSE = 0.005, 0.5  # between looks at ingest's position
+WINDOW = 8  # batches that ingest has not confirmed
+_BATCH_BYTES = 1 << 20  # a batch is closed once it is past this
+_FIRST_PAUSE, _LAST_PAUSE = 0.005, 0.5  # between polls at ingest's position
 _TRIM_SECONDS = 0.5  # between trims, each of which waits for the disk
 
 log = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class Feeder:
     def __init__(self, inbox: Inbox, lane: Lane, converter: Converter, streams: redis.Redis) -> None:
         self._inbox, self._lane, self._converter, self._streams = inbox, lane, converter, streams
         self._spool = inbox.lanes[lane]
-        self._unconfirmed: deque[int] = deque()  # the ends of parcels
-        self._parcels: Iterator[EventBatch] = iter(())
-        self._sent = self._confirmed = 0  # marks
+        self._unconfirmed: deque[int] = deque()  # the ends of batches
+        self._batches: Iterator[EventBatch] = iter(())
+        self._sent = self._confirmed = 0  # offsets
         self._trimmed, self._next_trim = 0, 0.0
         self._has_cleared = self._is_failing = False
 
@@ -48,7 +48,7 @@ class Feeder:
             pause = _FIRST_PAUSE if self.step() else min(pause * 2, _LAST_PAUSE)
             if self._is_failing or len(self._unconfirmed) >= WINDOW:
                 time.sleep(pause)
-            elif arrival.wait(pause if self._has_loose_ends() else None):
+            elif arrival.wait(pause if self._has_work_left() else None):
                 pause = _FIRST_PAUSE
 
     def step(self) -> bool:
@@ -62,14 +62,14 @@ class Feeder:
             if not self._is_failing:
                 log.warning("The %s lane waits on disk: %s.", self._lane, type(error).__name__)
             self._is_failing = True
-            self._parcels = iter(())
+            self._batches = iter(())
             if isinstance(error, redis.RedisError):
                 self._rewind()
         else:
             self._is_failing = False
         return self._confirmed > before
 
-    def _has_loose_ends(self) -> bool:
+    def _has_work_left(self) -> bool:
         return bool(self._unconfirmed) or self._trimmed < entries_within(self._confirmed)
 
     def _read_position(self) -> None:
@@ -91,7 +91,7 @@ class Feeder:
 
     def _rewind(self) -> None:
         self._unconfirmed.clear()
-        self._parcels = iter(())
+        self._batches = iter(())
         self._sent = self._floor()
 
     def _floor(self) -> int:
@@ -99,37 +99,37 @@ class Feeder:
 
     def _send(self) -> None:
         for _ in range(WINDOW - len(self._unconfirmed)):
-            parcel = next(self._parcels, None)
-            if parcel is None:
-                self._parcels = self._cut(entries_within(self._sent))
-                if (parcel := next(self._parcels, None)) is None:
+            batch = next(self._batches, None)
+            if batch is None:
+                self._batches = self._batches_after(entries_within(self._sent))
+                if (batch := next(self._batches, None)) is None:
                     return
-            fields: dict[Any, Any] = parcel.to_fields()
+            fields: dict[Any, Any] = batch.to_fields()
             self._streams.xadd(batches_key(self._lane), fields)
-            self._sent = parcel.end
-            self._unconfirmed.append(parcel.end)
+            self._sent = batch.end
+            self._unconfirmed.append(batch.end)
 
-    def _cut(self, number: int) -> Iterator[EventBatch]:
-        """The entries after this one. Within an entry each event is a mark, so marks do not depend on the cuts."""
+    def _batches_after(self, number: int) -> Iterator[EventBatch]:
+        """Convert the entries after this one. Each event takes an offset, whatever the sizes of the batches."""
         start = end = offset_after(number)
         lines: list[bytes] = []
         size = 0
-        while (entry := self._spool.first_after(number)) and self._inbox.admits(entry):
+        while (entry := self._spool.first_after(number)) and self._inbox.is_accepted(entry):
             number = entry.number
-            for mark, event in enumerate(self._converter.events_of(entry), offset_after(number - 1)):
-                if len(lines) == BATCH_EVENTS or size > _PARCEL_BYTES:
-                    end = min(mark, offset_after(number) - 1)
-                    yield self._parcel(start, end, lines)
+            for offset, event in enumerate(self._converter.events_of(entry), offset_after(number - 1)):
+                if len(lines) == BATCH_EVENTS or size > _BATCH_BYTES:
+                    end = min(offset, offset_after(number) - 1)
+                    yield self._batch(start, end, lines)
                     start, lines, size = end, [], 0
                 lines.append(line := EventBatch.line_of(event))
                 size += len(line)
                 if self._lane == "live" and isinstance(event, Message) and is_group(event.chat):
-                    self._inbox.groups_heard.add(event.chat)
+                    self._inbox.groups_seen.add(event.chat)
             end = offset_after(number)
         if end > start:
-            yield self._parcel(start, end, lines)
+            yield self._batch(start, end, lines)
 
-    def _parcel(self, start: int, end: int, lines: list[bytes]) -> EventBatch:
+    def _batch(self, start: int, end: int, lines: list[bytes]) -> EventBatch:
         return EventBatch(self._inbox.spool_name, self._floor(), start, end, b"\n".join(lines))
 
     def _trim(self) -> None:

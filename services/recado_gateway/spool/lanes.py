@@ -30,7 +30,7 @@ _SCHEMA = """
 """
 
 
-class Entry(NamedTuple):
+class SpoolEntry(NamedTuple):
     number: int
     at: float
     account: str  # the phone JID that it was delivered to
@@ -45,16 +45,16 @@ class SpoolLane(LocalDatabase):
     def append(self, account: str, kind: EntryKind, payload: bytes) -> None:
         self.run("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?)", (time.time(), account, kind, payload))
 
-    def first_after(self, number: int) -> Entry | None:
+    def first_after(self, number: int) -> SpoolEntry | None:
         rows = self.run("SELECT * FROM entry WHERE number > ? ORDER BY number LIMIT 1", (number,))
-        return Entry(*rows[0]) if rows else None
+        return SpoolEntry(*rows[0]) if rows else None
 
     def last_number(self) -> int:
-        """0 when nothing waits."""
+        """Return the newest entry's number, or 0 when nothing waits."""
         return int(self.run("SELECT coalesce(max(number), 0) FROM entry")[0][0])
 
     def count(self, spooled_before: float) -> int:
-        """From the two ends, so that a long backlog costs nothing to count."""
+        """Count the waiting entries from the two ends, so that a long backlog costs nothing."""
         rows = self.run(
             """SELECT (SELECT number FROM entry WHERE at < ? ORDER BY number DESC LIMIT 1)
                    - (SELECT min(number) FROM entry) + 1""",
@@ -70,7 +70,7 @@ class SpoolLane(LocalDatabase):
 
 
 def open_spool(folder: Path) -> "dict[Lane, SpoolLane]":
-    """A file for each lane, so that trimming a history blob never holds up a live message."""
+    """Open a file for each lane, so that trimming a history blob never holds up a live message."""
     return {"live": SpoolLane(folder / "spool/live.db"), "history": SpoolLane(folder / "spool/history.db")}
 
 

@@ -2,7 +2,7 @@
 
 | Route              | Body        | Answer  |
 |--------------------|-------------|---------|
-| GET  /head         |             | Head    |
+| GET  /head         |             | SpoolPosition |
 | POST /look-up      | Recipient   | Found   |
 | POST /typing       | Recipient   | 204     |
 | POST /send         | Outgoing    | Outcome |
@@ -20,9 +20,9 @@ from recado_core.events import Jid, Model
 
 
 class SpoolPosition(Model):
-    """Once Postgres has reached this mark of the live lane, it has all that the gateway had heard.
+    """The end of the live lane. Once Postgres has reached this offset, it has all that the gateway had received.
 
-    The mark is 0 when nothing waits, and Postgres may then have no position for this spool.
+    It is 0 when nothing waits, and Postgres may then have no position for this spool.
     """
 
     spool: str
@@ -36,7 +36,7 @@ class Recipient(Model):
 
 
 class Found(Model):
-    """The registered number may differ from the one that was dialled."""
+    """The answer to a look-up. The registered number may differ from the one that was dialled."""
 
     on_whatsapp: bool
     phone: Jid | None = None
@@ -58,7 +58,7 @@ class Outgoing(Model):
 
 
 class Outcome(Model):
-    """`failed`: it surely did not go out. `unknown`: it may have."""
+    """How a send ended. `failed`: it surely did not go out. `unknown`: it may have."""
 
     result: Literal["sent", "failed", "unknown"]
     message_id: str = ""

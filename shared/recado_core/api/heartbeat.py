@@ -20,6 +20,7 @@ State = Literal[
     "misconfigured",
     "process_dead",
 ]
+PAIRABLE: frozenset[State] = frozenset({"unpaired", "logged_out", "replaced"})  # the states that pairing ends
 
 
 class Heartbeat(Model):

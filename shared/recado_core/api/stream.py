@@ -1,7 +1,7 @@
-"""What crosses Redis between gateway and ingest. Redis may be wiped at any moment: the spool has it all.
+"""The event batches that cross Redis from gateway to ingest. Redis may be wiped at any moment: the spool has it all.
 
-A position in a lane is a *mark*. Spool entry `n` (from 1) covers the marks from `mark_after(n - 1)` to `mark_after(n)`,
-so that a large entry, such as a history blob, can travel as many parcels.
+A position in a lane is an *offset*. Spool entry `n` (from 1) covers the offsets from `offset_after(n - 1)` to
+`offset_after(n)`, so that a large entry, such as a history blob, can travel as many batches.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,25 +13,25 @@ from recado_core.events import Event
 Lane = Literal["live", "history"]
 LANES: tuple[Lane, ...] = ("live", "history")
 BATCH_EVENTS = 500  # at most, so that a batch holds the archive's lock for under 50 ms
-_MARKS_PER_ENTRY = 1 << 20
+_OFFSETS_PER_ENTRY = 1 << 20
 
 
 def offset_after(entry: int) -> int:
-    return entry * _MARKS_PER_ENTRY
+    return entry * _OFFSETS_PER_ENTRY
 
 
-def entries_within(mark: int) -> int:
-    """The last spool entry that is wholly at or before the mark."""
-    return mark // _MARKS_PER_ENTRY
+def entries_within(offset: int) -> int:
+    """The last spool entry that is wholly at or before the offset."""
+    return offset // _OFFSETS_PER_ENTRY
 
 
 def batches_key(lane: Lane) -> str:
-    """A stream of parcels. Ingest deletes what it has read."""
-    return f"recado:parcels:{lane}"
+    """A stream of batches. Ingest deletes what it has read."""
+    return f"recado:batches:{lane}"
 
 
 def position_key(spool: str, lane: Lane) -> str:
-    """The mark up to which Postgres has everything. Ingest sets it after each commit."""
+    """The offset up to which Postgres has everything. Ingest sets it after each commit."""
     return f"recado:position:{spool}:{lane}"
 
 
@@ -42,10 +42,10 @@ def account_key(database: str) -> str:
 
 @dataclass(frozen=True)
 class EventBatch:
-    """The events between two marks. It may hold none."""
+    """The events between two offsets. It may hold none."""
 
     spool: str  # a random name, new each time the gateway starts
-    floor: int  # the spool has nothing before this mark, so a restored database need not wait for it
+    floor: int  # the spool has nothing before this offset, so a restored database need not wait for it
     start: int
     end: int
     lines: bytes  # one event a line, so that one bad event does not spoil the rest

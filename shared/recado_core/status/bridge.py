@@ -1,11 +1,11 @@
-"""The bridge's state, in a sentence that says since when, whether it mends itself, and what to do."""
+"""The bridge's state, in a sentence that says since when, and what to do."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from recado_core.api.heartbeat import HEARTBEAT_SECONDS, State
+from recado_core.api.heartbeat import HEARTBEAT_SECONDS, PAIRABLE, State
 from recado_core.db.connection import Connection
 from recado_core.i18n import N_, _
 from recado_core.text.formatting import format_time, local_time
@@ -16,51 +16,49 @@ NEEDS_A_PERSON: frozenset[State] = frozenset(
 )
 
 _SENTENCES: dict[State, str] = {
-    "unpaired": N_(
-        "Not paired with a phone, since {since}. This does not mend itself: pair in the console, or run `recado pair`."
-    ),
-    "connecting": N_("Connecting to WhatsApp since {since}. This usually mends itself in seconds: wait."),
+    "unpaired": N_("Not paired with a phone since {since}. Pair one in the console."),
+    "connecting": N_("Connecting to WhatsApp since {since}. This usually takes a few seconds."),
     "connected": N_("Connected to WhatsApp since {since}."),
     "network_down": N_(
-        "Network down: WhatsApp has been out of reach since {since}. This mends itself when the network is back, "
-        "and the waiting messages then arrive. If it lasts, check the server's internet connection."
+        "Network down: WhatsApp has been unreachable since {since}. Recado reconnects by itself when the network is "
+        "back, and the waiting messages then arrive. If this lasts, check the server's internet connection."
     ),
     "logged_out": N_(
-        "Logged out of WhatsApp since {since}: this device was unlinked. This does not mend itself: pair again in "
-        "the console, or run `recado pair`. The archive is kept."
+        "Logged out of WhatsApp since {since}: this device was unlinked. To receive messages, pair again in the "
+        "console. The archive is kept."
     ),
     "replaced": N_(
-        "Replaced by another client that uses this same session, since {since}. This does not mend itself: stop the "
-        "other copy, then reconnect in the console, or run `recado pair`."
+        "Replaced by another client that uses this same session, since {since}. Stop the other copy, then reconnect "
+        "in the console."
     ),
     "outdated": N_(
-        "Library outdated: WhatsApp has refused this version of neonize since {since}. This does not mend itself: "
-        "upgrade Recado, or neonize in it, and start it again."
+        "WhatsApp has refused Recado's client version as outdated since {since}. Recado looks for a newer version now"
+        " and then. If this lasts, upgrade Recado, set RECADO_WHATSAPP_VERSION to the version that WhatsApp Web "
+        "shows, or use Evolution API as the backend."
     ),
     "restricted": N_(
         "Restricted by WhatsApp since {since}. Send nothing, and open WhatsApp on the phone to see why. If the "
         "restriction has an end, the bridge reconnects by itself then."
     ),
     "disk_full": N_(
-        "Disconnected since {since}, because the server's disk is nearly full; WhatsApp keeps the messages meanwhile. "
-        "Free some space, and it mends itself."
+        "Disconnected since {since}, because the server's disk is nearly full; WhatsApp keeps the messages meanwhile."
+        " Free some space, and Recado reconnects by itself."
     ),
     "other_account": N_(
-        "Paused since {since}: the paired number is not the one that this archive belongs to. This does not mend "
-        "itself: in the console, accept the new number or pair the old one again."
+        "Paused since {since}: the paired number is not the one that this archive belongs to. In the console, accept "
+        "the new number or pair the old one again."
     ),
     "misconfigured": N_(
-        "Not connected since {since}, because of a setting. This does not mend itself: correct the setting and "
-        "start Recado again."
+        "Not connected since {since}, because of a setting. Correct the setting and start Recado again."
     ),
     "process_dead": N_(
-        "Process dead: the gateway has given no sign of life since {since}. It is normally restarted by itself within "
-        "a minute; if this lasts, restart Recado and read its log."
+        "The process that connects to WhatsApp (the gateway) has not been running since {since}. It normally restarts"
+        " by itself within a minute; if this lasts, restart Recado and read its log."
     ),
 }
 _INGEST_DEAD = N_(
-    "Process dead: ingest has stored nothing since {since}, so new messages wait on disk. It is normally restarted "
-    "by itself within a minute; if this lasts, restart Recado and read its log."
+    "The process that stores messages (ingest) has not been running since {since}, so new messages wait on disk. It "
+    "normally restarts by itself within a minute; if this lasts, restart Recado and read its log."
 )
 
 
@@ -81,7 +79,7 @@ class Health:
 
     @classmethod
     def of(cls, bridge: Any) -> Self:
-        """From the row of `bridge`."""
+        """Build it from the row of `bridge`."""
         now = datetime.now(UTC)
         is_dead = now - bridge.beat_at > DEAD_AFTER
         return cls(
@@ -100,13 +98,16 @@ class Health:
         )
 
     def sentence(self, zone: ZoneInfo, *, for_owner: bool = False) -> str:
-        spell = format_time if for_owner else local_time
+        """Describe the state. The owner reads it in the console or in an alert, so theirs names no command."""
+        format_moment = format_time if for_owner else local_time
         template = _INGEST_DEAD if self.state == "process_dead" and self.ingest_is_dead else _SENTENCES[self.state]
-        parts = [_(template).format(since=spell(self.since, zone))]
+        parts = [_(template).format(since=format_moment(self.since, zone))]
         if self.until:
-            parts.append(_("It ends at {time}.").format(time=spell(self.until, zone)))
+            parts.append(_("It ends at {time}.").format(time=format_moment(self.until, zone)))
         if self.detail:
             parts.append(f"({_(self.detail)})")
+        if not for_owner and self.state in PAIRABLE:
+            parts.append(_("On the server, `recado pair` does the same."))
         return " ".join(parts)
 
 

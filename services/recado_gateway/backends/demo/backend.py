@@ -11,8 +11,9 @@ from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
 from recado_core.identifiers import is_phone
-from recado_gateway.backends.base import Codes, Inbox
 from recado_gateway.backends.demo import script, story
+from recado_gateway.backends.pairing import PairingCodes
+from recado_gateway.inbox import Inbox
 from recado_gateway.outgoing import compose
 from recado_gateway.protos import e2e
 from recado_gateway.spool.synthetic_events import message_event
@@ -33,7 +34,7 @@ class DemoBackend:
         if not self._told.exists() or time.time() - self._told.stat().st_mtime > _RETELL_SECONDS:
             self._told.touch()
         started_at = int(self._told.stat().st_mtime)
-        self._inbox.meet(story.ACCOUNT)
+        self._inbox.set_account(story.ACCOUNT)
         self._inbox.add("HistorySync", script.history_event(started_at).SerializeToString())
         author, newest = story.NEWEST.author.jid, script.message_of(story.NEWEST)
         self._inbox.add("Message", message_event(author, author, False, f"DEMO-{started_at}", started_at, newest))
@@ -60,8 +61,8 @@ class DemoBackend:
         threading.Timer(_ANSWER_SECONDS, self._inbox.add, ("Message", event)).start()
         return Outcome(result="sent", message_id=sent_id)
 
-    def codes(self) -> Codes:
-        return Codes()
+    def codes(self) -> PairingCodes:
+        return PairingCodes()
 
     def pair(self, request: PairRequest) -> None:
         sentence = N_("The demo needs no phone. To pair yours, start Recado without the demo.")

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.padding import PKCS7
 
 from recado_gateway.backends.demo import story
-from recado_gateway.backends.demo.story import Document, Line, Voice
+from recado_gateway.backends.demo.story import Document, ScriptLine, Voice
 from recado_gateway.protos import e2e, history, library
 
 
@@ -45,7 +45,7 @@ def history_event(started_at: int) -> library.HistorySync:
     return library.HistorySync(Data=sync)
 
 
-def message_of(line: Line) -> e2e.Message:
+def message_of(line: ScriptLine) -> e2e.Message:
     match line.content:
         case Voice(file, seconds):
             audio = _hosted((files("recado_gateway.backends.demo") / "audio" / file).read_bytes(), "Audio")

@@ -35,7 +35,7 @@ class Document(NamedTuple):
     text: str
 
 
-class Line(NamedTuple):
+class ScriptLine(NamedTuple):
     days_ago: int
     time: str
     author: Person
@@ -79,77 +79,79 @@ _QUOTATION = Document(
     "Prazo: 12 dias úteis\n",
 )
 
-HISTORY: dict[str, list[Line]] = {
+HISTORY: dict[str, list[ScriptLine]] = {
     ANA.jid: [
-        Line(24, "09:12", ANA, "Bom dia, Marina! Quero colocar a casa da minha mãe à venda. Você faz avaliação?"),
-        Line(24, "09:20", ME, "Bom dia, Ana! Faço sim. Me manda o endereço?"),
-        Line(24, "09:22", ANA, {"locationMessage": _HOUSE}),
-        Line(21, "17:40", ME, "Pela visita e pelas vendas da rua, eu anunciaria por R$ 890.000."),
-        Line(21, "18:05", ANA, "Achei justo. Precisa arrumar alguma coisa antes das fotos?", is_reply=True),
-        Line(21, "18:11", ME, "Só as calhas, que estão vazando, e a pintura da fachada.", reaction="👍"),
-        Line(20, "08:30", ME, {"contactMessage": _PAINTER}),
-        Line(6, "14:02", ANA, "A chuva de ontem piorou a infiltração na garagem 😩"),
-        Line(6, "14:15", ME, "Vamos resolver antes das visitas. Já falei com o Seu João."),
+        ScriptLine(24, "09:12", ANA, "Bom dia, Marina! Quero colocar a casa da minha mãe à venda. Você faz avaliação?"),
+        ScriptLine(24, "09:20", ME, "Bom dia, Ana! Faço sim. Me manda o endereço?"),
+        ScriptLine(24, "09:22", ANA, {"locationMessage": _HOUSE}),
+        ScriptLine(21, "17:40", ME, "Pela visita e pelas vendas da rua, eu anunciaria por R$ 890.000."),
+        ScriptLine(21, "18:05", ANA, "Achei justo. Precisa arrumar alguma coisa antes das fotos?", is_reply=True),
+        ScriptLine(21, "18:11", ME, "Só as calhas, que estão vazando, e a pintura da fachada.", reaction="👍"),
+        ScriptLine(20, "08:30", ME, {"contactMessage": _PAINTER}),
+        ScriptLine(6, "14:02", ANA, "A chuva de ontem piorou a infiltração na garagem 😩"),
+        ScriptLine(6, "14:15", ME, "Vamos resolver antes das visitas. Já falei com o Seu João."),
     ],
     BRUNO.jid: [
-        Line(15, "10:03", BRUNO, "Marina, meu inquilino sai no fim do mês. Dá para alugar de novo logo?"),
-        Line(15, "10:30", ME, "Dá sim. Com pintura nova, consigo uns R$ 2.800 por mês."),
-        Line(9, "16:45", BRUNO, "Fiz o pagamento do boleto do condomínio hoje."),
-        Line(9, "16:50", ME, "Recebido, obrigada!"),
-        Line(3, "08:47", BRUNO, Voice("pt-orcamento.ogg", 5)),
+        ScriptLine(15, "10:03", BRUNO, "Marina, meu inquilino sai no fim do mês. Dá para alugar de novo logo?"),
+        ScriptLine(15, "10:30", ME, "Dá sim. Com pintura nova, consigo uns R$ 2.800 por mês."),
+        ScriptLine(9, "16:45", BRUNO, "Fiz o pagamento do boleto do condomínio hoje."),
+        ScriptLine(9, "16:50", ME, "Recebido, obrigada!"),
+        ScriptLine(3, "08:47", BRUNO, Voice("pt-orcamento.ogg", 5)),
     ],
     CARLA.jid: [
-        Line(12, "19:20", CARLA, "Oi! Vi o anúncio do apartamento de 3 quartos no Água Verde. Aceita pet?"),
-        Line(12, "19:34", ME, "Aceita! São 98 m², duas vagas, sol da manhã. Quer visitar?"),
-        Line(11, "08:10", CARLA, "Quero. Vou levar meu marido."),
-        Line(11, "08:12", ME, "Combinado. A reunião com o banco fica para depois da visita.", reaction="❤️"),
-        Line(1, "11:26", CARLA, Voice("pt-proposta.ogg", 5)),
-        Line(1, "11:27", CARLA, "Pensamos em R$ 640.000, com 30% de entrada. Será que o proprietário aceita?"),
+        ScriptLine(12, "19:20", CARLA, "Oi! Vi o anúncio do apartamento de 3 quartos no Água Verde. Aceita pet?"),
+        ScriptLine(12, "19:34", ME, "Aceita! São 98 m², duas vagas, sol da manhã. Quer visitar?"),
+        ScriptLine(11, "08:10", CARLA, "Quero. Vou levar meu marido."),
+        ScriptLine(11, "08:12", ME, "Combinado. A reunião com o banco fica para depois da visita.", reaction="❤️"),
+        ScriptLine(1, "11:26", CARLA, Voice("pt-proposta.ogg", 5)),
+        ScriptLine(1, "11:27", CARLA, "Pensamos em R$ 640.000, com 30% de entrada. Será que o proprietário aceita?"),
     ],
     JOAO.jid: [
-        Line(19, "07:35", ME, "Seu João, bom dia! Pode orçar a pintura da casa da Ana, no Bacacheri?"),
-        Line(17, "18:20", JOAO, _QUOTATION),
-        Line(17, "18:41", ME, "Aprovado. Pode começar na semana que vem?", is_reply=True),
-        Line(17, "18:55", JOAO, "Posso sim, se não chover"),
-        Line(17, "18:56", ME, "Fechado, obrigada!", reaction="🤝"),
+        ScriptLine(19, "07:35", ME, "Seu João, bom dia! Pode orçar a pintura da casa da Ana, no Bacacheri?"),
+        ScriptLine(17, "18:20", JOAO, _QUOTATION),
+        ScriptLine(17, "18:41", ME, "Aprovado. Pode começar na semana que vem?", is_reply=True),
+        ScriptLine(17, "18:55", JOAO, "Posso sim, se não chover"),
+        ScriptLine(17, "18:56", ME, "Fechado, obrigada!", reaction="🤝"),
     ],
     RAFAEL.jid: [
-        Line(18, "13:05", RAFAEL, "Tem alguma sala comercial perto do Centro Cívico, até R$ 3.500?"),
-        Line(18, "13:40", ME, "Tenho duas. A melhor é esta: https://imoveis.example/salas/centro-civico-42"),
-        Line(16, "09:15", RAFAEL, "Gostei. Vou conversar com meu sócio e te aviso."),
-        Line(13, "10:00", ME, "Oi, Rafael! Conseguiu falar com seu sócio? Seguro a sala até sexta."),
+        ScriptLine(18, "13:05", RAFAEL, "Tem alguma sala comercial perto do Centro Cívico, até R$ 3.500?"),
+        ScriptLine(18, "13:40", ME, "Tenho duas. A melhor é esta: https://imoveis.example/salas/centro-civico-42"),
+        ScriptLine(16, "09:15", RAFAEL, "Gostei. Vou conversar com meu sócio e te aviso."),
+        ScriptLine(13, "10:00", ME, "Oi, Rafael! Conseguiu falar com seu sócio? Seguro a sala até sexta."),
     ],
     PAULA.jid: [
-        Line(26, "15:30", ME, "Oi, Paula! Entrou um sobrado no Ecoville do jeito que você queria."),
-        Line(26, "16:02", PAULA, "Obrigada, mas já compramos. Por favor, pare de me mandar mensagem."),
-        Line(26, "16:05", ME, "Claro, desculpe o incômodo. Felicidades na casa nova!"),
+        ScriptLine(26, "15:30", ME, "Oi, Paula! Entrou um sobrado no Ecoville do jeito que você queria."),
+        ScriptLine(26, "16:02", PAULA, "Obrigada, mas já compramos. Por favor, pare de me mandar mensagem."),
+        ScriptLine(26, "16:05", ME, "Claro, desculpe o incômodo. Felicidades na casa nova!"),
     ],
     DIEGO.jid: [
-        Line(2, "21:48", DIEGO, "boa noite, vi a placa na Rua das Araucárias. a casa ainda tá à venda?"),
-        Line(2, "21:50", DIEGO, {"callLogMesssage": {"callOutcome": "MISSED"}}),
+        ScriptLine(2, "21:48", DIEGO, "boa noite, vi a placa na Rua das Araucárias. a casa ainda tá à venda?"),
+        ScriptLine(2, "21:50", DIEGO, {"callLogMesssage": {"callOutcome": "MISSED"}}),
     ],
     EMILY.jid: [
-        Line(10, "12:10", EMILY, "Hi Marina, I'm moving to Curitiba for work and need a furnished two-bedroom flat."),
-        Line(10, "12:25", ME, "Welcome, Emily! I have one in Batel at R$ 4.900 a month, close to the park."),
-        Line(5, "17:30", ME, "Thanks for coming today. What did you think?"),
-        Line(4, "09:05", EMILY, Voice("en-viewing.ogg", 7)),
+        ScriptLine(
+            10, "12:10", EMILY, "Hi Marina, I'm moving to Curitiba for work and need a furnished two-bedroom flat."
+        ),
+        ScriptLine(10, "12:25", ME, "Welcome, Emily! I have one in Batel at R$ 4.900 a month, close to the park."),
+        ScriptLine(5, "17:30", ME, "Thanks for coming today. What did you think?"),
+        ScriptLine(4, "09:05", EMILY, Voice("en-viewing.ogg", 7)),
     ],
     TOM.jid: [
-        Line(22, "11:00", TOM, "Marina, we're ready to sell the studio. What paperwork do you need?"),
-        Line(22, "11:20", ME, "The deed, the last property tax receipt and a set of keys for viewings."),
-        Line(8, "08:15", TOM, Voice("en-keys.ogg", 7)),
-        Line(8, "08:30", ME, "Got the keys. I've emailed the contract: could you confirm the price on page 2?"),
+        ScriptLine(22, "11:00", TOM, "Marina, we're ready to sell the studio. What paperwork do you need?"),
+        ScriptLine(22, "11:20", ME, "The deed, the last property tax receipt and a set of keys for viewings."),
+        ScriptLine(8, "08:15", TOM, Voice("en-keys.ogg", 7)),
+        ScriptLine(8, "08:30", ME, "Got the keys. I've emailed the contract: could you confirm the price on page 2?"),
     ],
     GROUP: [
-        Line(14, "08:00", LUIZA, "Bom dia, equipe! As reuniões de segunda passam a ser às 9h."),
-        Line(14, "08:04", ME, "Anotado."),
-        Line(7, "15:10", JOAO, "A fachada do Bacacheri ficou pronta, já dá para tirar as fotos."),
-        Line(7, "15:12", ME, {"pollCreationMessageV3": _OPEN_HOUSE}),
-        Line(7, "15:30", LUIZA, "Sábado é melhor para mim. Eu levo as placas.", is_reply=True),
+        ScriptLine(14, "08:00", LUIZA, "Bom dia, equipe! As reuniões de segunda passam a ser às 9h."),
+        ScriptLine(14, "08:04", ME, "Anotado."),
+        ScriptLine(7, "15:10", JOAO, "A fachada do Bacacheri ficou pronta, já dá para tirar as fotos."),
+        ScriptLine(7, "15:12", ME, {"pollCreationMessageV3": _OPEN_HOUSE}),
+        ScriptLine(7, "15:30", LUIZA, "Sábado é melhor para mim. Eu levo as placas.", is_reply=True),
     ],
 }
 # It arrives live, as the demo first starts.
-NEWEST = Line(0, "", ANA, Voice("pt-calhas.ogg", 5))
+NEWEST = ScriptLine(0, "", ANA, Voice("pt-calhas.ogg", 5))
 
 ANSWERS = {
     "pt": ("Combinado, obrigado pelo retorno!", "Perfeito. Qualquer coisa eu te aviso.", "Tá ótimo 👍"),

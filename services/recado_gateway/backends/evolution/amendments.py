@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from recado_gateway.backends.evolution.records import Key
+from recado_gateway.backends.evolution.messages import MessageKey
 from recado_gateway.protos import e2e
 
 _BEFORE_ANY_EDIT = 1  # as a time: a mere mark must yield to an edit with an author, whichever comes first
@@ -12,10 +12,10 @@ _BEFORE_ANY_EDIT = 1  # as a time: a mere mark must yield to an edit with an aut
 class Amendment:
     content: e2e.Message
     at: int
-    author: Key | None = None
+    author: MessageKey | None = None
 
-    def as_believed(self, original: Key) -> tuple[Key, e2e.Message, int]:
-        """Who is to have sent what, and when. Anyone who knows a message's id can send an amendment of it."""
+    def trusted_form(self, original: MessageKey) -> tuple[MessageKey, e2e.Message, int]:
+        """Return the author, content and time to trust. Anyone who knows a message's id can send an amendment of it."""
         if self.author:
             return replace(self.author, chat=original.chat, chat_alias=""), self.content, self.at
         if original.is_from_a_contact:  # only they and the owner know the id
@@ -24,7 +24,7 @@ class Amendment:
 
 
 def edit(message_id: str, content: e2e.Message) -> e2e.Message:
-    """With no content, it keeps the text and marks the message as changed."""
+    """Build an edit. With no content, it keeps the text and marks the message as changed."""
     return e2e.Message(protocolMessage={"type": "MESSAGE_EDIT", "key": {"ID": message_id}, "editedMessage": content})
 
 

@@ -15,15 +15,16 @@ from recado_core.events import Account
 from recado_core.http.server import server_for
 from recado_core.i18n import N_
 from recado_core.identifiers import is_lid, is_phone
-from recado_gateway.backends.base import Codes, Inbox
 from recado_gateway.backends.evolution.baileys import Json, address_in, items_in, object_in, text_in
-from recado_gateway.backends.evolution.client import Client, EvolutionError
+from recado_gateway.backends.evolution.client import EvolutionClient, EvolutionError
+from recado_gateway.backends.evolution.connection import ConnectionTracker
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
-from recado_gateway.backends.evolution.link import Link
+from recado_gateway.backends.evolution.messages import MessageKey, time_in
 from recado_gateway.backends.evolution.poller import Poller
-from recado_gateway.backends.evolution.records import Key, time_in
 from recado_gateway.backends.evolution.webhook import webhook_app
+from recado_gateway.backends.pairing import PairingCodes
+from recado_gateway.inbox import Inbox
 from recado_gateway.outgoing import compose
 
 _TYPING_SECONDS = 8  # the longest that the guard types; the message itself ends it sooner
@@ -34,20 +35,20 @@ class EvolutionBackend:
     def __init__(self, settings: Settings, inbox: Inbox) -> None:
         self._settings, self._inbox = settings, inbox
         self._url = settings.webhook_url or f"http://{settings.host or '127.0.0.1'}:{settings.webhook_port}/webhook"
-        self._client, self._link = Client(settings), Link(inbox)
+        self._client, self._connection = EvolutionClient(settings), ConnectionTracker(inbox)
         self._ledger = Ledger(settings.folder("gateway"))
         self._intake = Intake(inbox, self._ledger)
         self._stopping = threading.Event()
-        self._fault = self._listen()
+        self._problem = self._listen()
 
     def start(self) -> None:
         self._stopping = threading.Event()
-        if self._fault:
-            self._inbox.status.enter("misconfigured", self._fault)
+        if self._problem:
+            self._inbox.status.enter("misconfigured", self._problem)
             return
-        watch = Poller(self._inbox, self._client, self._link, self._intake, self._ledger)
+        poller = Poller(self._inbox, self._client, self._connection, self._intake, self._ledger)
         arguments = (self._url, self._settings.webhook_secret, self._stopping)
-        threading.Thread(target=watch.run, args=arguments, daemon=True).start()
+        threading.Thread(target=poller.run, args=arguments, daemon=True).start()
 
     def stop(self) -> None:
         """There is nothing to drain: Evolution sends again whatever we have not answered."""
@@ -78,27 +79,27 @@ class EvolutionBackend:
         answer = self._client.send(outgoing)
         if isinstance(answer, Outcome):
             return answer
-        key = Key(text_in(object_in(answer.get("key")).get("id")), outgoing.jid, from_me=True)
+        key = MessageKey(text_in(object_in(answer.get("key")).get("id")), outgoing.jid, from_me=True)
         if not key.id:
             return Outcome(result="unknown", reason="Evolution API did not confirm the send")
         # Evolution cannot set a disappearing timer, so our copy has none either.
-        account = self._inbox.status.record.account or Account(phone=outgoing.jid)
+        account = self._inbox.status.current.account or Account(phone=outgoing.jid)
         message = compose(outgoing.model_copy(update={"timer": 0}), account)
         with suppress(sqlite3.OperationalError, OSError):  # it went out, and the webhook brings it again
             self._intake.take_sent(key, message, time_in(answer.get("messageTimestamp")) or int(time.time()))
         return Outcome(result="sent", message_id=key.id)
 
-    def codes(self) -> Codes:
-        return self._link.codes()
+    def codes(self) -> PairingCodes:
+        return self._connection.codes()
 
     def pair(self, request: PairRequest) -> None:
-        record = self._inbox.status.record
-        if record.link == "misconfigured":
-            raise Refusal(record.detail, HTTPStatus.CONFLICT)
-        if record.stranger and record.link == "connected":
+        current = self._inbox.status.current
+        if current.backend_state == "misconfigured":
+            raise Refusal(current.detail, HTTPStatus.CONFLICT)
+        if current.pending_account and current.backend_state == "connected":
             sentence = N_("Evolution API is linked to another number. Accept it, or log it out there and pair again.")
             raise Refusal(sentence, HTTPStatus.CONFLICT)
-        self._link.accepts_other_account = request.accept_other_account
+        self._connection.accepts_other_account = request.accept_other_account
         query = {"number": request.phone} if request.phone else {}
         try:
             answer = object_in(self._client.call("instance/connect", None, 20, **query))
@@ -106,7 +107,7 @@ class EvolutionBackend:
             raise _no_answer() from None
         if answer.get("error"):
             raise _no_answer()
-        self._link.show(answer)
+        self._connection.show(answer)
 
     def _listen(self) -> str:
         """Returns what is wrong with the settings, if anything."""
@@ -124,16 +125,18 @@ class EvolutionBackend:
         return ""
 
     def _take(self, envelope: Json) -> bool:
-        if self._stopping.is_set() or self._inbox.status.record.disk_full:
+        if self._stopping.is_set() or self._inbox.status.current.disk_full:
             return False
         if envelope.get("instance") not in (None, self._settings.evolution_instance):
             return True
         event, data = text_in(envelope.get("event")).lower().replace("_", "."), envelope.get("data")
-        self._link.meet(object_in(data).get("wuid") or envelope.get("sender"), object_in(data).get("profileName"))
+        self._connection.set_account(
+            object_in(data).get("wuid") or envelope.get("sender"), object_in(data).get("profileName")
+        )
         if event == "connection.update":
-            self._link.hear(object_in(data).get("state"), object_in(data).get("statusReason"))
+            self._connection.on_webhook_state(object_in(data).get("state"), object_in(data).get("statusReason"))
         elif event == "qrcode.updated":
-            self._link.show(object_in(object_in(data).get("qrcode")))
+            self._connection.show(object_in(object_in(data).get("qrcode")))
         else:
             self._intake.take(event, data, envelope.get("progress"))
         return True

@@ -1,4 +1,4 @@
-"""Baileys' JSON into protobufs. It spells bytes and long numbers in several ways, and names in another case."""
+"""Reads Baileys' JSON into protobufs. It spells bytes and long numbers in several ways, and names in another case."""
 
 import base64
 from contextlib import suppress
@@ -17,7 +17,7 @@ _DEEPEST = 40  # what lies deeper is left out, and its message shows as unknown
 
 
 def fill(proto: P, source: object, depth: int = 0) -> P:
-    """A value that does not fit its field is left out, and costs no other."""
+    """Fill a protobuf from JSON, leaving out any value that does not fit its field."""
     fields = _fields_of(proto.DESCRIPTOR)
     for name, value in object_in(source).items():
         if value is None or (field := fields.get(name.lower())) is None:
@@ -67,14 +67,14 @@ def _bytes(value: Any) -> bytes:
 
 
 def number_in(value: Any) -> int:
-    """0 if it is none."""
+    """Return the value as a number, or 0."""
     with suppress(*FAULTS_OF_CONTENT):
         return int(value["high"]) * 2**32 + int(value["low"]) % 2**32 if isinstance(value, dict) else int(value)
     return 0
 
 
 def text_in(value: object) -> str:
-    """JSON can spell half a surrogate pair, which UTF-8 cannot."""
+    """Return the value as text, without the lone surrogates that JSON can spell."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
@@ -87,5 +87,5 @@ def object_in(value: object) -> Json:
 
 
 def items_in(value: object) -> list[Any]:
-    """Many events hold either one object or a list of them."""
+    """Return the value as a list: many events hold either one object or a list of them."""
     return value if isinstance(value, list) else [value]

@@ -18,7 +18,7 @@ _PAGE = 500
 _NO_SUCH_ACCOUNT = 404  # as WhatsApp itself numbers it
 _REACH_OUT_LIMIT = re.compile(r"\b463\b")
 # With these, the request was turned away before it reached WhatsApp.
-_TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+_REJECTED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _EVENTS = (
     *("MESSAGES_UPSERT", "MESSAGES_SET", "MESSAGES_EDITED", "MESSAGES_UPDATE", "MESSAGES_DELETE"),
     *("SEND_MESSAGE", "SEND_MESSAGE_UPDATE"),
@@ -39,14 +39,14 @@ class EvolutionError(Exception):
         return self.body.get("code") == "LICENSE_REQUIRED"
 
 
-class Client:
+class EvolutionClient:
     def __init__(self, settings: Settings) -> None:
         self._name = settings.evolution_instance
         headers = {b"apikey": settings.evolution_key.strip().encode()}
         self._http = httpx2.Client(base_url=settings.evolution_url, headers=headers, trust_env=False)
 
     def call(self, route: str, body: Json | None = None, seconds: float = _CALL_SECONDS, **query: str) -> Any:
-        """A POST if there is a body."""
+        """Call a route of our instance: a POST if there is a body."""
         return self._request(f"{route}/{quote(self._name, safe='')}", body, seconds, query)
 
     def register_webhook(self, url: str, secret: str) -> None:
@@ -61,7 +61,7 @@ class Client:
         return next((each for each in map(object_in, found) if each.get("name") == self._name), {})
 
     def pages_between(self, start: float, end: float) -> Iterator[list[Any]]:
-        """Of the messages that it has stored, oldest first. It lists the newest first."""
+        """Yield pages of its stored messages, oldest first. It lists the newest first."""
         span = {"gte": _iso(start), "lte": _iso(end)}
 
         def page(number: int) -> Json:
@@ -73,7 +73,7 @@ class Client:
             yield items_in((page(number) if number > 1 else newest).get("records") or [])[::-1]
 
     def send(self, outgoing: Outgoing) -> Json | Outcome:
-        """The message that it made, or why there is none. It has no idempotency key, so this is never repeated."""
+        """Send, and return the message or the failure. There is no idempotency key, so this is never repeated."""
         body: Json = {"number": outgoing.jid, "text": outgoing.text, "linkPreview": False}
         if quoted := outgoing.quote:
             key = {"id": quoted.id, "remoteJid": outgoing.jid, "fromMe": quoted.author is None}
@@ -99,7 +99,7 @@ class Client:
 
 
 def _outcome_of(error: EvolutionError) -> Outcome:
-    if not error.was_delivered or error.status in _TURNED_AWAY or error.needs_licence:
+    if not error.was_delivered or error.status in _REJECTED or error.needs_licence:
         return Outcome(result="failed", reason="Evolution API did not take the request")
     for part in items_in(object_in(error.body.get("response")).get("message")) if error.status == 400 else ():
         if object_in(part).get("exists") is False:

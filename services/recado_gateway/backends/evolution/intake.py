@@ -1,4 +1,4 @@
-"""Evolution's events into the spool. The envelope, which can hold its API key, never gets this far."""
+"""Spools Evolution's events. The envelope, which can hold its API key, never gets this far."""
 
 import json
 import threading
@@ -9,14 +9,14 @@ from typing import Any
 
 from recado_core.events import ChatInfo, Contact, Event
 from recado_core.identifiers import is_group, is_person
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.evolution.amendments import Amendment, edit, revocation
 from recado_gateway.backends.evolution.baileys import Json, address_in, fill, items_in, number_in, object_in, text_in
 from recado_gateway.backends.evolution.ledger import KEPT_SECONDS, Ledger
-from recado_gateway.backends.evolution.records import Key, Record, name_in, time_in, unknown_type_in
+from recado_gateway.backends.evolution.messages import EvolutionMessage, MessageKey, name_in, time_in, unknown_type_in
 from recado_gateway.convert.envelope import Envelope, id_of, is_out_of_the_way
 from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, unreadable
 from recado_gateway.convert.wrappers import unwrap
+from recado_gateway.inbox import Inbox
 from recado_gateway.protos import e2e, history, library
 
 
@@ -26,7 +26,7 @@ class Intake:
         self._lock = threading.Lock()  # an amendment must not pass its message between the ledger and the spool
 
     def take(self, event: str, data: object, progress: object = None) -> None:
-        """All of it is on the disk when this returns."""
+        """Spool a webhook's event, and sync it to disk."""
         items = items_in(data)
         match event:
             case "messages.upsert" | "send.message":
@@ -48,26 +48,26 @@ class Intake:
             case "chats.set" | "chats.upsert" | "chats.update":
                 self._inbox.add_events([each for item in items for each in _subject(object_in(item))])
 
-    def take_sent(self, key: Key, message: e2e.Message, at: int) -> None:
+    def take_sent(self, key: MessageKey, message: e2e.Message, at: int) -> None:
         with self._lock:
             self._spool(key, message, at)
             self._note(key)
 
     def take_stored(self, records: list[Any], as_history: bool) -> None:
-        """From Evolution's own store, where an edit has replaced its original."""
+        """Spool messages from Evolution's own store, where an edit has replaced its original."""
         if as_history:
             self._take_history(records)
         else:
             self._each(self._missed, records)
-        self._each(self._restated, records)
+        self._each(self._stored_amendment, records)
 
     def _take_history(self, records: list[Any], progress: object = None) -> None:
         sync = history.HistorySync(syncType=history.HistorySync.RECENT)
         conversations: dict[str, history.Conversation] = {}
-        recent: list[Key] = []
+        recent: list[MessageKey] = []
 
         def add(item: Json) -> None:
-            record = Record.of(item)
+            record = EvolutionMessage.of(item)
             if record.key.chat not in conversations:
                 conversations[record.key.chat] = sync.conversations.add(ID=record.key.chat)
             record.add_to(sync, conversations[record.key.chat])
@@ -91,7 +91,7 @@ class Intake:
                 self._inbox.add_events([unreadable(error, json.dumps(item).encode())])
 
     def _message(self, item: Json) -> None:
-        record = Record.of(item)
+        record = EvolutionMessage.of(item)
         key = record.key
         if not unwrap(record.message).name and (name := unknown_type_in(item)) and not is_out_of_the_way(key.chat):
             at = min(record.at or int(time.time()), int(time.time()))
@@ -101,22 +101,22 @@ class Intake:
         self._note(key)
 
     def _missed(self, item: Json) -> None:
-        if self._ledger.find(Record.of(item).key.id) is None:
+        if self._ledger.find(EvolutionMessage.of(item).key.id) is None:
             self._message(item)
 
-    def _restated(self, item: Json) -> None:
-        """Its store takes an edit from anyone, but marks as deleted only what was deleted through its own routes."""
+    def _stored_amendment(self, item: Json) -> None:
+        """Apply a stored status. The store takes an edit from anyone, but a deletion only through its own routes."""
         statuses = [update.get("status") for update in (item, *map(object_in, items_in(item.get("MessageUpdate"))))]
         if "DELETED" in statuses:
-            record = Record.of(item)
+            record = EvolutionMessage.of(item)
             self._apply(record.key, Amendment(revocation(record.key.id), record.at, record.key))
         elif "EDITED" in statuses:
-            record = Record.of(item)
+            record = EvolutionMessage.of(item)
             self._apply(record.key, Amendment(edit(record.key.id, record.message), record.at))
 
     def _edited(self, item: Json, by_owner: bool = False) -> None:
-        """A bare protocol message. Its sender wrote all of it, the key too."""
-        protocol, claimed = fill(e2e.ProtocolMessage(), item), Key.of(object_in(item.get("key")))
+        """Apply a bare protocol message. Its sender wrote all of it, the key too."""
+        protocol, claimed = fill(e2e.ProtocolMessage(), item), MessageKey.of(object_in(item.get("key")))
         if not protocol.HasField("type") or protocol.type not in (protocol.REVOKE, protocol.MESSAGE_EDIT):
             return  # it fires for every protocol message, and some hold keys
         now = int(time.time())
@@ -125,17 +125,17 @@ class Intake:
         self._amend(claimed, Amendment(e2e.Message(protocolMessage=protocol), at, author))
 
     def _updated(self, item: Json) -> None:
-        """Mostly receipts. An edit comes here too, without its time, but under the key of whoever made it."""
-        key, content = Key.of(item | {"id": item.get("keyId")}), fill(e2e.Message(), item.get("message"))
+        """Apply an edit that comes among the receipts: without its time, but under the key of whoever made it."""
+        key, content = MessageKey.of(item | {"id": item.get("keyId")}), fill(e2e.Message(), item.get("message"))
         if content.HasField("editedMessage") and not key.is_from_a_contact:
             self._amend(key, Amendment(edit(key.id, content.editedMessage.message), int(time.time()), key))
 
     def _deleted(self, item: Json) -> None:
-        """This key is that of whoever deleted, so the archive can judge whether they may."""
-        key = Key.of(object_in(item.get("key")) or item)
+        """Apply a deletion. Its key is that of whoever deleted, so the archive can judge whether they may."""
+        key = MessageKey.of(object_in(item.get("key")) or item)
         self._amend(key, Amendment(revocation(key.id), int(time.time()), key))
 
-    def _amend(self, claimed: Key, amendment: Amendment) -> None:
+    def _amend(self, claimed: MessageKey, amendment: Amendment) -> None:
         if original := self._ledger.find(claimed.id):
             self._apply(original, amendment)
         elif claimed.id:
@@ -144,21 +144,21 @@ class Intake:
             if claimed.chat and (amendment.author or claimed.is_from_a_contact):
                 self._apply(claimed, amendment)
 
-    def _apply(self, original: Key, amendment: Amendment) -> None:
-        self._spool(*amendment.as_believed(original))
+    def _apply(self, original: MessageKey, amendment: Amendment) -> None:
+        self._spool(*amendment.trusted_form(original))
 
-    def _note(self, key: Key) -> None:
+    def _note(self, key: MessageKey) -> None:
         self._ledger.note(key)
         if held := self._ledger.held_for(key.id):
             for amendment in held:
                 self._apply(key, amendment)
             self._ledger.release(key.id)
 
-    def _spool(self, key: Key, message: e2e.Message, at: int, name: str = "") -> None:
+    def _spool(self, key: MessageKey, message: e2e.Message, at: int, name: str = "") -> None:
         self._inbox.add("Message", key.event(message, at, self._own_jid(), name).SerializePartialToString())
 
     def _own_jid(self) -> str:
-        account = self._inbox.status.record.account
+        account = self._inbox.status.current.account
         return account.phone if account else ""
 
 

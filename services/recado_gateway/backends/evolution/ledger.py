@@ -1,10 +1,10 @@
-"""What Evolution's events leave out and we must remember: whose each recent message is, and how far we have heard."""
+"""What Evolution's events leave out and we must remember: whose each recent message is, and how far we have synced."""
 
 import time
 from pathlib import Path
 
 from recado_gateway.backends.evolution.amendments import Amendment
-from recado_gateway.backends.evolution.records import Key
+from recado_gateway.backends.evolution.messages import MessageKey
 from recado_gateway.local_db import LocalDatabase
 from recado_gateway.protos import e2e
 
@@ -22,13 +22,15 @@ class Ledger(LocalDatabase):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "evolution.db", _SCHEMA)
 
-    def note(self, key: Key) -> None:
+    def note(self, key: MessageKey) -> None:
         values = (key.id, key.chat, key.from_me, key.participant, time.time())
         self.run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", values)
 
-    def find(self, message_id: str) -> Key | None:
+    def find(self, message_id: str) -> MessageKey | None:
         rows = self.run("SELECT chat, from_me, participant FROM seen WHERE id = ?", (message_id,))
-        return next((Key(message_id, chat, bool(from_me), participant) for chat, from_me, participant in rows), None)
+        return next(
+            (MessageKey(message_id, chat, bool(from_me), participant) for chat, from_me, participant in rows), None
+        )
 
     def hold(self, message_id: str, amendment: Amendment) -> None:
         author = (amendment.author.from_me, amendment.author.participant) if amendment.author else (None, None)
@@ -40,14 +42,14 @@ class Ledger(LocalDatabase):
         query = "SELECT at, content, from_me, participant FROM early WHERE id = ? ORDER BY rowid"
         held = []
         for at, content, from_me, participant in self.run(query, (message_id,)):
-            author = None if from_me is None else Key(message_id, "", bool(from_me), participant)
+            author = None if from_me is None else MessageKey(message_id, "", bool(from_me), participant)
             held.append(Amendment(e2e.Message.FromString(content), at, author))
         return held
 
     def release(self, message_id: str) -> None:
         self.erase("DELETE FROM early WHERE id = ?", (message_id,))
 
-    def heard_until(self) -> float | None:
+    def synced_until(self) -> float | None:
         return next((until for (until,) in self.run("SELECT until FROM heard")), None)
 
     def advance(self, until: float) -> None:

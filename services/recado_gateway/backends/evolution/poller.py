@@ -1,4 +1,4 @@
-"""Asking Evolution for what its webhook cannot be trusted to tell: its state, and the messages that we missed."""
+"""Polls Evolution for what its webhook cannot be trusted to tell: its state, and the messages that we missed."""
 
 import sqlite3
 import threading
@@ -6,14 +6,14 @@ import time
 from contextlib import suppress
 
 from recado_core.events import ChatInfo
-from recado_gateway.backends.base import Inbox
 from recado_gateway.backends.evolution.baileys import address_in, items_in, object_in, text_in
-from recado_gateway.backends.evolution.client import Client, EvolutionError
+from recado_gateway.backends.evolution.client import EvolutionClient, EvolutionError
+from recado_gateway.backends.evolution.connection import ConnectionTracker
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
-from recado_gateway.backends.evolution.link import Link
+from recado_gateway.inbox import Inbox
 
-_LOOK_SECONDS = 3
+_POLL_SECONDS = 3
 _REVIEW_SECONDS = 600  # between registrations of the webhook, and between searches for what it missed
 _RETRY_SECONDS = 30  # of a search that failed
 _OVERLAP_SECONDS = 3600  # a message can reach Evolution well after the time that it bears
@@ -21,8 +21,16 @@ _FIRST_SEARCH_SECONDS = 365 * 86_400
 
 
 class Poller:
-    def __init__(self, inbox: Inbox, client: Client, link: Link, intake: Intake, ledger: Ledger) -> None:
-        self._inbox, self._client, self._link, self._intake, self._ledger = inbox, client, link, intake, ledger
+    def __init__(
+        self, inbox: Inbox, client: EvolutionClient, connection: ConnectionTracker, intake: Intake, ledger: Ledger
+    ) -> None:
+        self._inbox, self._client, self._connection, self._intake, self._ledger = (
+            inbox,
+            client,
+            connection,
+            intake,
+            ledger,
+        )
         self._next_registration = self._next_search = 0.0
         self._groups: set[str] = set()
         self._has_offered = False
@@ -34,37 +42,37 @@ class Poller:
                 if time.monotonic() >= self._next_registration:
                     self._client.register_webhook(webhook_url, secret)
                     self._next_registration = time.monotonic() + _REVIEW_SECONDS
-                self._look(stopping)
+                self._poll(stopping)
             except EvolutionError as error:
                 self._next_registration = 0  # it may come back without its settings
-                self._link.fail(error)
+                self._connection.on_error(error)
             except (sqlite3.OperationalError, OSError):
                 pass  # the disk is full, and the state says so
-            stopping.wait(_LOOK_SECONDS)
+            stopping.wait(_POLL_SECONDS)
 
-    def _look(self, stopping: threading.Event) -> None:
+    def _poll(self, stopping: threading.Event) -> None:
         status, state = self._inbox.status, self._client.state()
-        if state == "open" and status.record.link != "connected":
+        if state == "open" and status.current.backend_state != "connected":
             with suppress(EvolutionError):  # each event names the account too
                 owner = self._client.owner()
-                self._link.meet(owner.get("ownerJid"), owner.get("profileName"))
-        self._link.see(state)
+                self._connection.set_account(owner.get("ownerJid"), owner.get("profileName"))
+        self._connection.on_polled_state(state)
         if state == "open":
             if status.catching_up or time.monotonic() >= self._next_search:
                 self._search(stopping)
-            self._ask_for_a_group()
-        elif status.record.account is None and not self._has_offered:
+            self._fetch_unknown_group()
+        elif status.current.account is None and not self._has_offered:
             self._has_offered = True
             with suppress(EvolutionError):
-                self._link.show(object_in(self._client.call("instance/connect")))
+                self._connection.show(object_in(self._client.call("instance/connect")))
 
     def _search(self, stopping: threading.Event) -> None:
-        """The first one brings what Evolution had stored before Recado came."""
-        since, now = self._ledger.heard_until(), time.time()
+        """Fetch missed messages from Evolution's store; the first time, what it held before Recado came."""
+        since, now = self._ledger.synced_until(), time.time()
         self._next_search = time.monotonic() + _RETRY_SECONDS
         start = since - _OVERLAP_SECONDS if since else now - _FIRST_SEARCH_SECONDS
         with suppress(EvolutionError):
-            for records in self._client.pages_between(start, now + _LOOK_SECONDS):
+            for records in self._client.pages_between(start, now + _POLL_SECONDS):
                 if stopping.is_set():
                     return
                 if records:
@@ -74,8 +82,8 @@ class Poller:
         self._inbox.status.catching_up = False
         self._ledger.sweep()
 
-    def _ask_for_a_group(self) -> None:
-        if unknown := self._inbox.groups_heard.copy() - self._groups:
+    def _fetch_unknown_group(self) -> None:
+        if unknown := self._inbox.groups_seen.copy() - self._groups:
             self._groups.add(jid := unknown.pop())
             with suppress(EvolutionError):
                 group = object_in(self._client.call("group/findGroupInfos", groupJid=jid))

@@ -16,7 +16,7 @@ MAX_BODY_BYTES = 64 * 2**20
 
 
 def webhook_app(secret: str, take: Callable[[Json], bool]) -> FastAPI:
-    """`take` returns once the event is on the disk, or False if it cannot be taken now."""
+    """Build the webhook's app. `take` returns once the event is on the disk, or False if it cannot be taken now."""
     app = FastAPI(openapi_url=None)
     expected = f"Bearer {secret}".encode()
 

@@ -9,31 +9,33 @@ from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
 from recado_core.identifiers import is_lid, is_phone, user_of
-from recado_gateway.backends.base import Codes, Inbox, not_connected
-from recado_gateway.backends.neonize.attempt import Attempt
+from recado_gateway.backends.base import not_connected
+from recado_gateway.backends.neonize.attempt import ConnectionAttempt
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.supervisor import SessionSupervisor
+from recado_gateway.backends.pairing import PairingCodes
 from recado_gateway.convert.envelope import aliases, jid_in
+from recado_gateway.inbox import Inbox
 from recado_gateway.outgoing import compose
 
 _SEND_SECONDS = 90  # the library itself waits 75 for the acknowledgement
 _FIRST_CODE_SECONDS = 15
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 class NeonizeBackend:
     def __init__(self, settings: Settings, inbox: Inbox) -> None:
         self._inbox = inbox
-        self._keeper = SessionSupervisor(settings, inbox)
+        self._supervisor = SessionSupervisor(settings, inbox)
 
     def start(self) -> None:
-        self._keeper.start()
+        self._supervisor.start()
 
     def stop(self) -> None:
-        self._keeper.stop()
+        self._supervisor.stop()
 
     def look_up(self, jid: str) -> Found:
-        """WhatsApp cannot be asked about a LID, but we only ever learn one from it."""
+        """Find a person's addresses. WhatsApp cannot be asked about a LID, but we only ever learn one from it."""
         registered = self._call("look_up", user_of(jid)) if is_phone(jid) else jid
         if registered is None:
             return Found(on_whatsapp=False)
@@ -45,12 +47,12 @@ class NeonizeBackend:
         self._call("show_typing", jid)
 
     def send(self, outgoing: Outgoing) -> Outcome:
-        attempt, account = self._keeper.attempt, self._inbox.status.record.account
+        attempt, account = self._supervisor.attempt, self._inbox.status.current.account
         if attempt is None or account is None:
             raise not_connected()
         content = compose(outgoing, account).SerializeToString()
         try:
-            message_id = attempt.child.call("send", outgoing.jid, account.phone, content, seconds=_SEND_SECONDS)
+            message_id = attempt.process.call("send", outgoing.jid, account.phone, content, seconds=_SEND_SECONDS)
         except CallFailed as failure:
             if cause := failure.cause_before_sending:
                 return Outcome(result="failed", reason=cause)
@@ -59,50 +61,50 @@ class NeonizeBackend:
             return Outcome(result="unknown", reason="WhatsApp's acknowledgement did not come")
         return Outcome(result="sent", message_id=message_id)
 
-    def codes(self) -> Codes:
-        attempt = self._keeper.attempt
-        return attempt.codes if attempt else Codes()
+    def codes(self) -> PairingCodes:
+        attempt = self._supervisor.attempt
+        return attempt.codes if attempt else PairingCodes()
 
     def pair(self, request: PairRequest) -> None:
-        record, attempt = self._inbox.status.record, self._keeper.attempt
-        if record.state == "misconfigured":
-            raise Refusal(record.detail, HTTPStatus.CONFLICT)
-        if record.state == "restricted" and record.until:
+        current, attempt = self._inbox.status.current, self._supervisor.attempt
+        if current.state == "misconfigured":
+            raise Refusal(current.detail, HTTPStatus.CONFLICT)
+        if current.state == "restricted" and current.until:
             sentence = N_("WhatsApp has restricted this account for a while. Recado reconnects by itself afterwards.")
             raise Refusal(sentence, HTTPStatus.CONFLICT)
-        if attempt and attempt.is_paired and not record.stranger:
+        if attempt and attempt.is_paired and not current.pending_account:
             return
         if attempt and attempt.codes.qr and not request.phone:  # someone may be about to scan it
             attempt.accepts_other_account |= request.accept_other_account
             return
-        self._keeper.ask(request)
+        self._supervisor.request_pairing(request)
         attempt = self._wait_for_round()
         if attempt and request.phone:
             try:
-                code = attempt.child.call("pairing_code", request.phone)
+                code = attempt.process.call("pairing_code", request.phone)
             except CallFailed:
                 sentence = N_("WhatsApp gave no code for that number. Check it, with its country code, or scan the QR.")
                 raise Refusal(sentence) from None
             attempt.codes = attempt.codes._replace(code=code)
 
-    def _wait_for_round(self) -> Attempt | None:
-        """None if a phone is paired already, and we are only reconnecting."""
+    def _wait_for_round(self) -> ConnectionAttempt | None:
+        """Wait for the first code. Returns None if a phone is paired already, and we are only reconnecting."""
         deadline = time.monotonic() + _FIRST_CODE_SECONDS
         while time.monotonic() < deadline:
-            if not self._keeper.is_asked:
-                if (attempt := self._keeper.attempt) and attempt.codes.qr:
+            if not self._supervisor.has_request:
+                if (attempt := self._supervisor.attempt) and attempt.codes.qr:
                     return attempt
-                if self._inbox.status.record.link not in ("unpaired", "logged_out"):
+                if self._inbox.status.current.backend_state not in ("unpaired", "logged_out"):
                     return None
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
         sentence = N_("WhatsApp is out of reach, so there is no code yet. Check the server's internet connection.")
         raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE)
 
     def _call(self, command: str, *arguments: object) -> Any:
-        if (attempt := self._keeper.attempt) is None:
+        if (attempt := self._supervisor.attempt) is None:
             raise not_connected()
         try:
-            return attempt.child.call(command, *arguments)
+            return attempt.process.call(command, *arguments)
         except CallFailed:
             sentence = N_("WhatsApp did not answer. Try again in a moment.")
             raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE) from None

@@ -1,4 +1,4 @@
-"""What the gateway may ask of the session process. Arguments and answers are plain values."""
+"""What the gateway may request_pairing of the session process. Arguments and answers are plain values."""
 
 import threading
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Commands:
         self._client.logout()
 
     def look_up(self, digits: str) -> str | None:
-        """Their registered address, which may be a LID."""
+        """Return the number's registered address, which may be a LID."""
         found = self._client.is_on_whatsapp(f"+{digits}")[0]
         return f"{found.JID.User}@{found.JID.Server}" if found.IsIn else None
 
@@ -47,7 +47,7 @@ class Commands:
         self._client.send_chat_presence(library_jid(jid), typing, text)
 
     def send(self, jid: str, own_jid: str, content: bytes) -> str:
-        """The library raises no event for our own message, so it is spooled here, even if the gateway has died."""
+        """Send, and spool the message here, even if the gateway has died: the library raises no event for it."""
         message = e2e.Message.FromString(content)
         answer = self._client.send_message(library_jid(jid), message)
         self._spool("Message", message_event(jid, own_jid, True, answer.ID, answer.Timestamp, message))
@@ -57,7 +57,7 @@ class Commands:
         self._client.send_presence(Presence.UNAVAILABLE)
 
     def pulse(self) -> None:
-        """While we are available the phone gets no notifications, so being stopped only cuts the wait short."""
+        """Appear online briefly. It always ends unavailable, or the phone would get no notifications."""
         try:
             self._client.send_presence(Presence.AVAILABLE)
             self._stopping.wait(_PULSE_SECONDS)
@@ -65,6 +65,6 @@ class Commands:
             self.go_unavailable()
 
     def groups(self, jid: str | None = None) -> list[bytes]:
-        """One, or all that the owner is in."""
+        """Describe one group, or all that the owner is in."""
         found = [self._client.get_group_info(library_jid(jid))] if jid else self._client.get_joined_groups()
         return [group.SerializePartialToString() for group in found]

@@ -16,16 +16,16 @@ class DisconnectReason(NamedTuple):
     was_refused: bool = False  # by WhatsApp itself, so we come back slowly
 
     @property
-    def mends_itself(self) -> bool:
+    def is_transient(self) -> bool:
         return self.state in ("connecting", "network_down")
 
 
-OUT_OF_REACH = DisconnectReason("network_down")
+UNREACHABLE = DisconnectReason("network_down")
 _REFUSED = DisconnectReason("network_down", N_("WhatsApp refused the connection."), was_refused=True)
 
 
 def disconnect_reason(name: str, value: bytes | str | None) -> DisconnectReason | None:
-    """None if this piece of the session's news does not end it."""
+    """Return the reason, or None if this notification does not end the connection."""
     match name, value:
         case "LoggedOut", bytes(payload):
             return _logged_out(library.LoggedOut.FromString(payload).Reason)
@@ -56,11 +56,11 @@ def _logged_out(reason: int) -> DisconnectReason:
 
 
 def _failed(failure: str) -> DisconnectReason:
-    """An event with a code that neonize does not know comes as an error that names the event."""
+    """Read an error of `connect`: an event with a code that neonize does not know comes as one that names it."""
     if "TemporaryBan" in failure:
         return DisconnectReason("restricted")
     if "LoggedOut" in failure:
         return DisconnectReason("logged_out", is_unlinked=True)
     if "ConnectFailure" in failure:
         return _REFUSED
-    return DisconnectReason("connecting") if failure.startswith("proto") else OUT_OF_REACH
+    return DisconnectReason("connecting") if failure.startswith("proto") else UNREACHABLE

@@ -7,24 +7,24 @@ from contextlib import suppress
 
 from recado_core.events import Contact, Event
 from recado_core.identifiers import is_person
-from recado_gateway.backends.base import Inbox
-from recado_gateway.backends.neonize.child import Child
 from recado_gateway.backends.neonize.errors import CallFailed
+from recado_gateway.backends.neonize.process import SessionProcess
 from recado_gateway.backends.neonize.store import SessionStore
 from recado_gateway.convert import groups
 from recado_gateway.convert.envelope import aliases, jid_in
 from recado_gateway.convert.recovery import convert_or_dead_letter
+from recado_gateway.inbox import Inbox
 from recado_gateway.protos import library
 
 PULSE_EVERY = 12 * 3600  # WhatsApp is said to unlink a device that is never "online"
-_GROUPS_EVERY = 24 * 3600  # changes come as events; this mends any that were missed
+_GROUPS_EVERY = 24 * 3600  # changes come as events; this recovers any that were missed
 _GROUPS_RETRY = 300
 _ROUND_SECONDS = 1
 _READING_SHARE = 0.005  # of the time, at most, goes to reading the address book again
 
 
 class PeriodicSync:
-    """One for each account that is paired. It remembers what it has told, and tells only what is new."""
+    """One for each paired account. It remembers what it has spooled, and spools only what is new."""
 
     def __init__(self, inbox: Inbox, store: SessionStore) -> None:
         self._inbox, self._store = inbox, store
@@ -35,36 +35,36 @@ class PeriodicSync:
         self._groups: set[str] = set()
         self._next_groups = 0.0
 
-    def run(self, child: Child) -> None:
-        """Until the child ends."""
-        while not child.wait(_ROUND_SECONDS):
-            if self._inbox.status.record.link == "connected":
-                for chore in (self._keep_presence, self._read_store, self._ask_for_groups):
+    def run(self, process: SessionProcess) -> None:
+        """Run the tasks every second, until the process ends."""
+        while not process.wait(_ROUND_SECONDS):
+            if self._inbox.status.current.backend_state == "connected":
+                for task in (self._sync_presence, self._sync_contacts, self._sync_groups):
                     with suppress(CallFailed, sqlite3.OperationalError, OSError):  # the next round tries again
-                        chore(child)
+                        task(process)
 
-    def _keep_presence(self, child: Child) -> None:
+    def _sync_presence(self, process: SessionProcess) -> None:
         status, now = self._inbox.status, time.time()
-        record = status.record
-        if self._unavailable_since != record.since:
-            child.call("go_unavailable")  # fails until the phone has told us the owner's name
-            self._unavailable_since = record.since
-        if record.pulsed_at is None or record.pulsed_at > now:
+        current = status.current
+        if self._unavailable_since != current.since:
+            process.call("go_unavailable")  # fails until the phone has told us the owner's name
+            self._unavailable_since = current.since
+        if current.pulsed_at is None or current.pulsed_at > now:
             status.update(pulsed_at=now)
-        elif now - record.pulsed_at >= PULSE_EVERY and record.state == "connected":
+        elif now - current.pulsed_at >= PULSE_EVERY and current.state == "connected":
             status.update(pulsed_at=now)
             self._unavailable_since = None
-            child.call("pulse")
-            self._unavailable_since = record.since
+            process.call("pulse")
+            self._unavailable_since = current.since
 
-    def _read_store(self, _: Child) -> None:
+    def _sync_contacts(self, _: SessionProcess) -> None:
         changed_at, started = self._store.changed_at(), time.monotonic()
         if changed_at == self._store_changed_at or started < self._next_reading:
             return
         effort = time.thread_time()
-        account, record = self._store.account(), self._inbox.status.record
-        if account and account != (record.stranger or record.account):
-            self._inbox.meet(account)
+        account, current = self._store.account(), self._inbox.status.current
+        if account and account != (current.pending_account or current.account):
+            self._inbox.set_account(account)
         pairs = set(self._store.pairs())
         contacts = {jid: (saved, business, push) for jid, saved, business, push in self._store.contacts()}
         self._next_reading = started + (time.thread_time() - effort) / _READING_SHARE
@@ -83,17 +83,17 @@ class PeriodicSync:
                     jid=jid, at=0, saved_name=saved_name, business_name=business or None, push_name=push or None
                 )
 
-    def _ask_for_groups(self, child: Child) -> None:
-        """These are queries to WhatsApp, so one round makes one at most."""
+    def _sync_groups(self, process: SessionProcess) -> None:
+        """Fetch groups' subjects and admins, with one query to WhatsApp a round at most."""
         if time.monotonic() >= self._next_groups:
             self._next_groups = time.monotonic() + _GROUPS_RETRY
-            self._tell_of(child.call("groups"))
+            self._spool_groups(process.call("groups"))
             self._next_groups = time.monotonic() + _GROUPS_EVERY
-        elif unknown := self._inbox.groups_heard.copy() - self._groups:
+        elif unknown := self._inbox.groups_seen.copy() - self._groups:
             self._groups.add(jid := unknown.pop())
-            self._tell_of(child.call("groups", jid))
+            self._spool_groups(process.call("groups", jid))
 
-    def _tell_of(self, descriptions: list[bytes]) -> None:
+    def _spool_groups(self, descriptions: list[bytes]) -> None:
         events: list[Event] = []
         for group in map(library.GroupInfo.FromString, descriptions):
             events += convert_or_dead_letter(groups.described, group, int(time.time()))

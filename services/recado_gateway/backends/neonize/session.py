@@ -27,7 +27,7 @@ from recado_gateway.spool.lanes import EntryKind, lane_of, open_spool
 
 SPOOLED = frozenset(get_args(EntryKind))
 # Nothing else is subscribed to. In particular not receipts: one of a type that neonize does not know ends all delivery.
-TOLD = frozenset(
+FORWARDED = frozenset(
     {
         "ClientOutdated",
         "ConnectFailure",
@@ -44,8 +44,8 @@ TOLD = frozenset(
 )
 _QUIET_SECONDS = 0.3  # without an event, after which the library's queue is taken to be empty
 _FINISH_SECONDS = 5  # for calls and history downloads that are under way when we are stopped
-_GOODBYE_SECONDS = 2  # for a socket that no longer answers
-_LOOK_SECONDS = 0.02
+_DISCONNECT_SECONDS = 2  # for a socket that no longer answers
+_POLL_SECONDS = 0.02
 _RETRY_SECONDS = 0.2  # of a write to a full disk
 
 
@@ -54,11 +54,11 @@ class Session:
         self._channel = channel
         self._account, self._proxy = channel.recv()
         self._lanes = open_spool(folder)
-        self._news: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._telling = threading.Lock()
+        self._notifications: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._sending = threading.Lock()
         self._unflushed = threading.Event()
         self._stopping = threading.Event()
-        self._taking = threading.Lock()  # held while an event is in our hands
+        self._handling = threading.Lock()  # held while an event is in our hands
         self._last_event_at = 0.0
         self._is_stuck = False
         self._blobs_due = 0  # history that was announced, which the library downloads after acknowledging it
@@ -69,7 +69,7 @@ class Session:
     def run(self) -> None:
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, lambda *_: self._stopping.set())
-        for task in (self._connect, self._obey, self._tell, self._flush):
+        for task in (self._connect, self._receive_calls, self._send_notifications, self._flush):
             threading.Thread(target=task, daemon=True).start()
         self._stopping.wait()
         self._drain()
@@ -78,10 +78,10 @@ class Session:
     def _connect(self) -> None:
         client = self._client
         for event in events.EVENT_TO_INT:
-            if event.DESCRIPTOR.name in SPOOLED | TOLD:
-                client.event(event)(lambda *_: None)  # only to subscribe: `_take` replaces the dispatcher
-        client.event.execute = self._take
-        client.qr(self._show)
+            if event.DESCRIPTOR.name in SPOOLED | FORWARDED:
+                client.event(event)(lambda *_: None)  # only to subscribe: `_on_event` replaces the dispatcher
+        client.event.execute = self._on_event
+        client.qr(self._on_qr)
         failure = ""
         try:
             client.connect(ProxySettings(self._proxy) if self._proxy else None)
@@ -89,24 +89,24 @@ class Session:
             failure = str(error)
         # The socket may still be up, acknowledging messages that nobody will be given: leave at once.
         with suppress(OSError):
-            self._tell_now("ended", failure)
+            self._send("ended", failure)
         os._exit(1)
 
-    def _show(self, _: object, qr: bytes) -> None:
+    def _on_qr(self, _: object, qr: bytes) -> None:
         self._commands.is_ready = True
-        self._news.put(("qr", qr.decode()))
+        self._notifications.put(("qr", qr.decode()))
 
-    def _take(self, _: bytes, address: int, size: int, code: int) -> None:
-        """WhatsApp already counts the event as delivered, so it is written before it is even parsed."""
-        with self._taking:
+    def _on_event(self, _: bytes, address: int, size: int, code: int) -> None:
+        """Spool an event before even parsing it: WhatsApp already counts it as delivered."""
+        with self._handling:
             event_type, payload = events.INT_TO_EVENT[code], ctypes.string_at(address, size)
             name = event_type.DESCRIPTOR.name
             self._commands.is_ready = True
             if name in SPOOLED:
                 self._spool(name, payload)
                 self._blobs_due += -1 if name == "HistorySync" else _announces_history(name, payload)
-            elif name in TOLD:
-                self._news.put((name, payload))
+            elif name in FORWARDED:
+                self._notifications.put((name, payload))
             self._last_event_at = time.monotonic()
 
     def _spool(self, kind: EntryKind, payload: bytes) -> None:
@@ -122,11 +122,11 @@ class Session:
                 time.sleep(_RETRY_SECONDS)
             else:
                 self._unflushed.set()
-                self._news.put(("spooled", None))
+                self._notifications.put(("spooled", None))
                 return
 
     def _flush(self) -> None:
-        """Apart from `_take`, which must not keep the next event waiting for the disk."""
+        """Sync the spool on this thread, so that `_on_event` never waits for the disk."""
         while self._unflushed.wait():
             self._unflushed.clear()
             self._flush_now()
@@ -136,41 +136,41 @@ class Session:
             with suppress(OSError):
                 lane.flush()
 
-    def _tell(self) -> None:
+    def _send_notifications(self) -> None:
         with suppress(OSError):
             while True:
-                self._tell_now(*self._news.get())
+                self._send(*self._notifications.get())
 
-    def _tell_now(self, name: str, value: object) -> None:
-        with self._telling:
+    def _send(self, name: str, value: object) -> None:
+        with self._sending:
             self._channel.send((name, value))
 
-    def _obey(self) -> None:
+    def _receive_calls(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                call = threading.Thread(target=self._answer, args=self._channel.recv(), daemon=True)
+                call = threading.Thread(target=self._run_call, args=self._channel.recv(), daemon=True)
                 call.start()
                 self._calls = [*filter(threading.Thread.is_alive, self._calls), call]
         self._stopping.set()
 
-    def _answer(self, number: int, command: str, arguments: tuple[object, ...]) -> None:
+    def _run_call(self, number: int, command: str, arguments: tuple[object, ...]) -> None:
         try:
-            self._news.put(("reply", (number, self._commands.run(command, *arguments), None)))
+            self._notifications.put(("reply", (number, self._commands.run(command, *arguments), None)))
         except Exception as error:
-            self._news.put(("reply", (number, None, str(error) or type(error).__name__)))
+            self._notifications.put(("reply", (number, None, str(error) or type(error).__name__)))
 
     def _drain(self) -> None:
-        """The library's own `stop` would throw away what it has acknowledged and not yet given us."""
+        """Disconnect, and take the library's queued events, which its own `stop` would throw away."""
         deadline = time.monotonic() + _FINISH_SECONDS
         while time.monotonic() < deadline and not self._is_stuck and self._has_work_under_way():
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
         if self._commands.is_ready:
             leaving = threading.Thread(target=self._client.disconnect, daemon=True)
             leaving.start()
-            leaving.join(_GOODBYE_SECONDS)
+            leaving.join(_DISCONNECT_SECONDS)
         left_at = time.monotonic()
-        while self._taking.locked() or time.monotonic() - max(left_at, self._last_event_at) < _QUIET_SECONDS:
-            time.sleep(_LOOK_SECONDS)
+        while self._handling.locked() or time.monotonic() - max(left_at, self._last_event_at) < _QUIET_SECONDS:
+            time.sleep(_POLL_SECONDS)
         self._flush_now()
 
     def _has_work_under_way(self) -> bool:
@@ -186,7 +186,7 @@ def _announces_history(name: str, payload: bytes) -> bool:
 
 
 def _divert_go_output(file: Path) -> None:
-    """The Go library writes prompts such as "Press Ctrl+C to exit" where it also writes the trace of a crash."""
+    """Send Go's stderr to a file: it holds prompts such as "Press Ctrl+C to exit", and the trace of a crash."""
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     with suppress(OSError), file.open("ab") as output:  # the disk may be full
         os.dup2(output.fileno(), 2)

@@ -14,7 +14,7 @@ class SessionStore:
         self._path = folder / "session.db"
 
     def account(self) -> Account | None:
-        """None while no phone is paired."""
+        """Return the paired account, if any."""
         for jid, lid, name in self._rows("whatsmeow_device", "jid, coalesce(lid, ''), coalesce(push_name, '')"):
             if phone := parse_jid(jid):
                 return Account(phone=phone, lid=parse_jid(lid), name=name)
@@ -35,7 +35,7 @@ class SessionStore:
         return self._path.stat().st_mtime_ns
 
     def delete(self) -> None:
-        """Only while no session process runs."""
+        """Delete the session. No session process may be running."""
         for name in (self._path.name, f"{self._path.name}-journal"):
             self._path.with_name(name).unlink(missing_ok=True)
 

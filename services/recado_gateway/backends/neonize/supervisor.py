@@ -12,19 +12,19 @@ from urllib.parse import urlsplit
 from recado_core.api.gateway import PairRequest
 from recado_core.config.settings import Settings
 from recado_core.i18n import N_
-from recado_gateway.backends.base import Inbox
-from recado_gateway.backends.neonize.attempt import INTERRUPTED, UNSCANNED, Attempt
-from recado_gateway.backends.neonize.child import Child
+from recado_gateway.backends.neonize.attempt import INTERRUPTED, UNSCANNED, ConnectionAttempt
 from recado_gateway.backends.neonize.disconnects import DisconnectReason
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.periodic_sync import PeriodicSync
+from recado_gateway.backends.neonize.process import SessionProcess
 from recado_gateway.backends.neonize.store import SessionStore
+from recado_gateway.inbox import Inbox
 
 _FIRST_PAUSE, _LAST_PAUSE = 0.5, 20  # between dials
 _FIRST_REFUSED_PAUSE, _LAST_REFUSED_PAUSE = 30, 1800  # between logins that WhatsApp refuses
 _STEADY_SECONDS = 30  # a connection that lasted this long starts the pauses over
 _DRAIN_SECONDS = 9  # then a session process is killed, unless it is holding messages for a full disk
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _PROXY_SCHEMES = ("http", "https", "socks5")
 
 log = logging.getLogger(__name__)
@@ -37,26 +37,26 @@ class SessionSupervisor:
         self._folder, self._proxy = settings.folder("gateway"), settings.proxy
         self._inbox, self._status = inbox, inbox.status
         self._store = SessionStore(self._folder)
-        self._chores = PeriodicSync(inbox, self._store)
+        self._periodic_sync = PeriodicSync(inbox, self._store)
         # Session processes inherit it, so one that outlives a killed gateway ends before the next begins.
         self._lock = (self._folder / "session.lock").open("a")
         self._wake = threading.Event()
         self._is_wanted = False
         self._request: PairRequest | None = None  # the owner's, not yet acted on
-        self._round: PairRequest | None = None  # the one that is due or open
+        self._pairing_round: PairRequest | None = None  # the one that is due or open
         self._not_before, self._pause = 0.0, 0.0
-        self.attempt: Attempt | None = None
+        self.attempt: ConnectionAttempt | None = None
 
-        record = self._status.record
-        is_upgraded = record.link == "outdated" and record.outdated_version != version("neonize")
-        if is_upgraded or record.link == "misconfigured":
+        current = self._status.current
+        is_upgraded = current.backend_state == "outdated" and current.outdated_version != version("neonize")
+        if is_upgraded or current.backend_state == "misconfigured":
             self._status.enter("connecting")
-        if self._status.record.link in ("connecting", "unpaired"):
-            self._round = PairRequest()  # a start offers one, unasked
+        if self._status.current.backend_state in ("connecting", "unpaired"):
+            self._pairing_round = PairRequest()  # a start offers one, unasked
 
     def start(self) -> None:
         self._is_wanted = True
-        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -64,13 +64,13 @@ class SessionSupervisor:
         self._interrupt()
         self._thread.join()
 
-    def ask(self, request: PairRequest) -> None:
-        """Start afresh: a round of codes if no phone is paired, or only a stranger's; else a connection."""
+    def request_pairing(self, request: PairRequest) -> None:
+        """Start afresh: a round of codes if no phone is paired, or only an unaccepted one; else a connection."""
         self._request = request
         self._interrupt()
 
     @property
-    def is_asked(self) -> bool:
+    def has_request(self) -> bool:
         return self._request is not None
 
     def _interrupt(self) -> None:
@@ -78,7 +78,7 @@ class SessionSupervisor:
         if attempt := self.attempt:
             attempt.wake()
 
-    def _keep(self) -> None:
+    def _supervise(self) -> None:
         if self._proxy and not _is_usable(self._proxy):
             self._status.enter("misconfigured", N_("RECADO_PROXY must be an http, https or socks5 address."))
             return
@@ -92,100 +92,102 @@ class SessionSupervisor:
                     self._make_attempt()
                     continue
             except (BlockingIOError, sqlite3.OperationalError):  # the last process is draining, or the disk is full
-                delay = _LOOK_SECONDS
+                delay = _POLL_SECONDS
             if self._is_wanted:
                 self._wake.wait(delay and min(delay, _LAST_PAUSE))
 
     def _act_on_request(self) -> None:
         if request := self._request:
-            if self._status.record.stranger:
+            if self._status.current.pending_account:
                 self._forget_session()
-            self._round, self._not_before, self._pause = request, 0, 0
+            self._pairing_round, self._not_before, self._pause = request, 0, 0
             if self._store.account():
                 self._status.enter("connecting")
-            elif self._status.record.link not in ("unpaired", "logged_out"):
+            elif self._status.current.backend_state not in ("unpaired", "logged_out"):
                 self._status.enter("unpaired")
             self._request = None
 
     def _seconds_until_due(self) -> float | None:
-        """None while only the owner can help."""
-        record = self._status.record
-        if record.link == "restricted" and record.until:
-            if record.until > time.time():
-                return record.until - time.time()
+        """Return the time until the next attempt, or None while only the owner can help."""
+        current = self._status.current
+        if current.backend_state == "restricted" and current.until:
+            if current.until > time.time():
+                return current.until - time.time()
             self._status.enter("connecting")
-        elif record.link in ("restricted", "replaced", "outdated"):
+        elif current.backend_state in ("restricted", "replaced", "outdated"):
             return None
         if self._store.account():
-            self._round = None
+            self._pairing_round = None
         else:
-            if self._status.record.link not in ("unpaired", "logged_out"):
+            if self._status.current.backend_state not in ("unpaired", "logged_out"):
                 self._status.enter("unpaired")
-            if self._round is None:
+            if self._pairing_round is None:
                 return None
         return self._not_before - time.monotonic()
 
     def _make_attempt(self) -> None:
         account = self._store.account()
         if account:
-            self._inbox.meet(account)
-            if self._status.record.link in ("unpaired", "logged_out"):
+            self._inbox.set_account(account)
+            if self._status.current.backend_state in ("unpaired", "logged_out"):
                 self._status.enter("connecting")
-        child = Child(self._folder, self._lock, account.phone if account else "", self._proxy, self._inbox.announce)
-        attempt = self.attempt = Attempt(child, self._inbox, self._store, account is not None)
-        attempt.accepts_other_account = bool(self._round and self._round.accept_other_account)
-        chores = threading.Thread(target=self._chores.run, args=(child,), daemon=True)
-        chores.start()
+        process = SessionProcess(
+            self._folder, self._lock, account.phone if account else "", self._proxy, self._inbox.wake_feeders
+        )
+        attempt = self.attempt = ConnectionAttempt(process, self._inbox, self._store, account is not None)
+        attempt.accepts_other_account = bool(self._pairing_round and self._pairing_round.accept_other_account)
+        sync_thread = threading.Thread(target=self._periodic_sync.run, args=(process,), daemon=True)
+        sync_thread.start()
         try:
-            ending = attempt.follow(lambda: self._is_wanted and not self._request)
+            reason = attempt.run(lambda: self._is_wanted and not self._request)
             # Said before the drain, which takes a moment, and which we may not live through.
-            self._note(ending, attempt)
-            if self._request and self._status.record.stranger:
+            self._record_disconnect(reason, attempt)
+            if self._request and self._status.current.pending_account:
                 with suppress(CallFailed):
-                    child.call("unlink", seconds=_DRAIN_SECONDS)  # frees its slot on that phone
+                    process.call("unlink", seconds=_DRAIN_SECONDS)  # frees its slot on that phone
         finally:
             self.attempt = None
-            self._end(child)
-            chores.join()
-        if ending.mends_itself and (last_word := attempt.last_word()):
-            self._note(ending := last_word, attempt)
-        if ending.is_unlinked:
+            self._stop_process(process)
+            sync_thread.join()
+        if reason.is_transient and (late_disconnect := attempt.late_disconnect()):
+            self._record_disconnect(reason := late_disconnect, attempt)
+        if reason.is_unlinked:
             self._forget_session()
 
-    def _end(self, child: Child) -> None:
-        child.ask_to_stop()
-        if not child.wait(_DRAIN_SECONDS) and not self._status.record.disk_full:
-            child.kill()
+    def _stop_process(self, process: SessionProcess) -> None:
+        process.ask_to_stop()
+        if not process.wait(_DRAIN_SECONDS) and not self._status.current.disk_full:
+            process.kill()
 
-    def _note(self, ending: DisconnectReason, attempt: Attempt) -> None:
-        if ending is UNSCANNED:
-            self._round = None
+    def _record_disconnect(self, reason: DisconnectReason, attempt: ConnectionAttempt) -> None:
+        if reason is UNSCANNED:
+            self._pairing_round = None
             log.info("Nobody scanned the codes. For new ones, run `recado pair` or open the console.")
-        elif ending is INTERRUPTED:
-            if attempt.is_paired and (self._is_wanted or self._status.record.disk_full):  # else we are leaving
+        elif reason is INTERRUPTED:
+            if attempt.is_paired and (self._is_wanted or self._status.current.disk_full):  # else we are leaving
                 self._status.enter("connecting")
-        elif not ending.mends_itself:
-            self._round = None
+        elif not reason.is_transient:
+            self._pairing_round = None
             self._status.update(outdated_version=version("neonize"))
-            self._status.enter(ending.state, ending.detail, ending.until)
+            self._status.enter(reason.state, reason.detail, reason.until)
         else:
             if attempt.is_paired:
-                self._status.enter(ending.state, ending.detail)
+                self._status.enter(reason.state, reason.detail)
             else:
-                self._status.update(detail=ending.detail or N_("WhatsApp is out of reach, so there is no code yet."))
-            self._back_off(ending, attempt)
+                self._status.update(detail=reason.detail or N_("WhatsApp is out of reach, so there is no code yet."))
+            self._back_off(reason, attempt)
 
-    def _back_off(self, ending: DisconnectReason, attempt: Attempt) -> None:
+    def _back_off(self, reason: DisconnectReason, attempt: ConnectionAttempt) -> None:
         now = time.monotonic()
         was_steady = attempt.connected_at is not None and now - attempt.connected_at > _STEADY_SECONDS
-        least, most = (_FIRST_REFUSED_PAUSE, _LAST_REFUSED_PAUSE) if ending.was_refused else (_FIRST_PAUSE, _LAST_PAUSE)
+        least, most = (_FIRST_REFUSED_PAUSE, _LAST_REFUSED_PAUSE) if reason.was_refused else (_FIRST_PAUSE, _LAST_PAUSE)
         self._pause = min(max(0 if was_steady else self._pause * 2, least), most)
         self._not_before = now + self._pause
 
     def _forget_session(self) -> None:
         self._store.delete()
-        self._inbox.drop_stranger()
-        self._chores = PeriodicSync(self._inbox, self._store)
+        self._inbox.drop_pending_account()
+        self._periodic_sync = PeriodicSync(self._inbox, self._store)
 
 
 def _is_usable(proxy: str) -> bool:

@@ -13,7 +13,7 @@ _LAST_SECOND = 2**40
 
 
 @dataclass(frozen=True)
-class Key:
+class MessageKey:
     id: str
     chat: str
     from_me: bool
@@ -49,8 +49,8 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Record:
-    key: Key
+class EvolutionMessage:
+    key: MessageKey
     at: int
     name: str
     message: e2e.Message
@@ -58,7 +58,7 @@ class Record:
     @classmethod
     def of(cls, record: Json) -> Self:
         key = object_in(record.get("key"))
-        parsed = Key.of({**key, "participant": key.get("participant") or record.get("participant")})
+        parsed = MessageKey.of({**key, "participant": key.get("participant") or record.get("participant")})
         if not (parsed.id and parsed.chat):
             raise ValueError("a message without an id or a chat")
         at = time_in(record.get("messageTimestamp"))
@@ -81,13 +81,13 @@ class Record:
 
 
 def time_in(value: object) -> int:
-    """0 for what cannot be a time; conversion then uses that of the arrival."""
+    """Return seconds, or 0 for what cannot be a time; conversion then uses that of the arrival."""
     seconds = number_in(value)
     return seconds if 0 < seconds < _LAST_SECOND else 0
 
 
 def name_in(value: object) -> str:
-    """Where it knows no name, Evolution puts the number, or "you" in Portuguese."""
+    """Return a real name. Where it knows none, Evolution puts the number, or "you" in Portuguese."""
     name = text_in(value)
     return "" if name == "Você" or name.removeprefix("+").isdecimal() else name
 

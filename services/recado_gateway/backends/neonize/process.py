@@ -1,4 +1,4 @@
-"""The gateway's hold on one session process."""
+"""Starts a session process, calls its commands and receives its notifications."""
 
 import itertools
 import os
@@ -17,16 +17,16 @@ from typing import IO, Any
 
 from recado_gateway.backends.neonize.errors import NO_ANSWER, NOT_READY, CallFailed
 
-News = tuple[str, Any]
+Notification = tuple[str, Any]
 
 _CALL_SECONDS = 20
 
 
-class Child:
-    """Its news goes into `news`, and ends with `("exited", None)`."""
+class SessionProcess:
+    """What the process reports goes into `notifications`; the last is `("exited", None)`."""
 
     def __init__(self, folder: Path, lock: IO[str], account: str, proxy: str, on_spooled: Callable[[], None]) -> None:
-        self.news: queue.SimpleQueue[News] = queue.SimpleQueue()
+        self.notifications: queue.SimpleQueue[Notification] = queue.SimpleQueue()
         self.spooled_at = 0.0
         self._on_spooled = on_spooled
         self._numbers = itertools.count()
@@ -86,19 +86,19 @@ class Child:
                     self.spooled_at = time.monotonic()
                     self._on_spooled()
                 elif name == "reply":
-                    self._settle(*value)
+                    self._resolve(*value)
                 else:
-                    self.news.put((name, value))
+                    self.notifications.put((name, value))
         self._process.wait()
         with self._sending:
             self._channel.close()
             self._socket.close()
         for number in list(self._replies):
-            self._settle(number, None, NO_ANSWER)
+            self._resolve(number, None, NO_ANSWER)
         self._on_spooled()
-        self.news.put(("exited", None))
+        self.notifications.put(("exited", None))
 
-    def _settle(self, number: int, value: object, failure: str | None) -> None:
+    def _resolve(self, number: int, value: object, failure: str | None) -> None:
         if (reply := self._replies.get(number)) and not reply.done():
             if failure:
                 reply.set_exception(CallFailed(failure))
