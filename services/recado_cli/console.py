@@ -91,7 +91,7 @@ class Console:
         given = {name: value for name, value in (query or {}).items() if value is not None}
         url = f"{self._url}/api{quote(path, errors='replace')}?{urlencode(given, errors='replace')}"
         headers = {
-            b"Authorization": f"Bearer {self.settings.owner_token}".encode(),
+            b"Authorization": f"Bearer {self.settings.owner_token}".strip().encode(),
             b"Content-Type": content_type.encode(),
         }
         timeout = httpx2.Timeout(seconds, connect=CONNECT_SECONDS)
