@@ -13,6 +13,7 @@ from recado_console.http.errors import add_error_handlers
 from recado_console.http.login_throttle import TokenCheck
 from recado_console.http.middleware import SecurityMiddleware
 from recado_console.http.page_context import require_csrf_token
+from recado_console.http.results import ResultStore
 from recado_console.pages import all_pages, sign_in
 from recado_core.api.guard import OwnerGuard
 from recado_core.config.settings import Settings
@@ -37,6 +38,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.locale = settings.locale
     app.state.guard = OwnerGuard(settings.socket("owner"))
     app.state.password_check = TokenCheck(settings.owner_token)  # its own count: a typo never locks the CLI out
+    app.state.results = ResultStore()
     app.state.menu = all_pages()
     add_error_handlers(app)
     app.add_middleware(SecurityMiddleware, settings=settings)

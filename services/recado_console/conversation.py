@@ -1,6 +1,8 @@
 """Loads one page of a chat's messages."""
 
 from dataclasses import dataclass
+from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
 
 from recado_core.db.connection import Connection, scalar
 from recado_core.render.lines import Line, load_lines
@@ -19,6 +21,13 @@ class MessagePage:
 def position_of(connection: Connection, number: int) -> Position | None:
     row = connection.execute("SELECT at, id FROM message WHERE id = %s", [number]).fetchone() if number else None
     return Position(*row) if row else None
+
+
+def number_on_day(connection: Connection, chat_id: int, day: date, zone: ZoneInfo) -> int | None:
+    """Return the number of a chat's first message on or after this day, else of its last."""
+    from_then = MessageFilter(chat_ids=[chat_id], after=datetime.combine(day, time.min, zone))
+    found = earliest(connection, from_then, 1) or latest(connection, MessageFilter(chat_ids=[chat_id]), 1)
+    return found[0].id if found else None
 
 
 def last_lines(connection: Connection, jid: str, count: int) -> list[Line]:

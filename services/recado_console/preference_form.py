@@ -1,6 +1,5 @@
 """Describes the preferences as form fields, and saves them."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -11,7 +10,6 @@ from phonenumbers import SUPPORTED_REGIONS
 
 from recado_console.api.preferences import InvalidPreference, change_preferences
 from recado_console.forms import Field, Section
-from recado_console.http.page_context import PageContext
 from recado_core.api.console import PreferenceState
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import PREFIX
@@ -25,16 +23,6 @@ def sections(state: PreferenceState) -> list[Section]:
         replace(section, fields=[_with_value(field, state) for field in section.fields])
         for section in _empty_sections()
     ]
-
-
-def changes_in(ctx: PageContext, fields: Iterable[Field]) -> dict[str, Any]:
-    """Only what differs from the form as it was drawn, so that an untouched default stays a default."""
-    changes = {}
-    for field in fields:
-        value = bool(ctx.text(field.name)) if field.kind == "checkbox" else ctx.text(field.name)
-        if not field.fixed_by and str(value) != str(field.value):
-            changes[field.name] = value
-    return changes
 
 
 def save(changes: dict[str, Any], connection: Connection) -> Preferences:
@@ -116,6 +104,7 @@ def _empty_sections() -> list[Section]:
                 )
             ],
             _("Hear of it when Recado needs you or a message waits. Alerts hold no names and no message text."),
+            (_("Send a test alert"), "/settings/test-alert"),
         ),
         Section(
             _("Time and language"),

@@ -229,7 +229,7 @@ def test_a_transcript_is_found_and_has_its_player_beside_it(db, console, owner):
     db.store(message(ANA, "", kind="voice", attachment=attachment(SOUND, mime="audio/ogg; codecs=opus")))
     keep_file(db, console.settings, SOUND, "amanhã eu passo para ver as calhas")
     for response in (owner.get(f"/chats/{ANA}"), owner.get("/chats/search?q=calhas")):
-        assert "ver as calhas" in response.text
+        assert "ver as calhas" in words_on(response)
         sound = owner.get(re.search(r'<audio [^>]*src="([^"]+)"', response.text)[1], headers={"Range": "bytes=4-9"})
         assert (sound.status_code, sound.headers["content-type"], sound.content) == (206, "audio/ogg", SOUND[4:10])
 

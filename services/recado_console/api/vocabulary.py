@@ -53,5 +53,11 @@ def remove(name: str, connection: Database) -> ActionResult:
     return _changed(_("{name} was removed.").format(name=name))
 
 
+@router.delete("/vocabulary/packs")
+def remove_pack(name: str, connection: Database) -> ActionResult:
+    stored.remove_pack(connection, name)
+    return _changed(_("{name} was removed.").format(name=name))
+
+
 def _changed(sentence: str) -> ActionResult:
     return ActionResult(sentence=f"{sentence} {_('Old transcripts follow in a moment.')}")

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -14,7 +14,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData, UploadFile
 
+from recado_console.forms import EditConflict, Field, FormState, as_posted, changed_fields
 from recado_console.http.dependencies import Config, Database, Prefs
+from recado_console.http.results import ResultPage, ResultStore
 from recado_console.http.sessions import SessionStore
 from recado_console.rendering import render
 from recado_core.archive.sending_records import waiting_since
@@ -46,9 +48,13 @@ class EarlyResponse(Exception):
         self.response = response
 
 
+def local_url(url: str) -> str:
+    """Return a path on this site as it is, and the home page's for anything else."""
+    return url if _LOCAL_URL.fullmatch(url) else "/"
+
+
 def redirect(to: str) -> Response:
-    """Redirect to a path on this site, or to the home page if `to` is anything else."""
-    return RedirectResponse(to if _LOCAL_URL.fullmatch(to) else "/", HTTPStatus.SEE_OTHER)
+    return RedirectResponse(local_url(to), HTTPStatus.SEE_OTHER)
 
 
 def requested_url(request: Request) -> str:
@@ -64,10 +70,25 @@ class PageContext:
     preferences: Preferences
     form: FormData
 
+    @property
+    def posted(self) -> dict[str, str]:
+        """The form's text fields, trimmed."""
+        fields = {name: as_posted(value) for name, value in self.form.items() if isinstance(value, str)}
+        return {"form_id": self.request.scope["path"]} | {name: fields[name] for name in fields if "\0" not in name}
+
+    @property
+    def results(self) -> ResultStore:
+        results: ResultStore = self.request.app.state.results
+        return results
+
     def text(self, name: str) -> str:
         """Return a field of the form, trimmed."""
         value = self.form.get(name)
-        return value.replace("\0", "").replace("\r\n", "\n").strip() if isinstance(value, str) else ""
+        return as_posted(value) if isinstance(value, str) else ""
+
+    def changes(self, fields: Iterable[Field]) -> dict[str, Any]:
+        """Return only the fields that the owner changed. One changed elsewhere too raises `EditConflict`."""
+        return changed_fields(self.posted, fields)
 
     def file(self, name: str) -> tuple[str, BinaryIO]:
         value = self.form.get(name)
@@ -76,46 +97,52 @@ class PageContext:
         return value.filename.replace("\0", ""), value.file
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> Response:
-        is_poll = "x-recado-live" in self.request.headers  # it must not swallow a notice meant for a person
-        notice = {} if is_poll else self.sessions.pop_flash(self.session)
+        # A poll or a result must not swallow what is meant for the form's own page.
+        keeps_flash = "x-recado-live" in self.request.headers or "result_key" in context
+        flash = {} if keeps_flash else self.sessions.pop_flash(self.session)
         shell = {
             "menu": self.request.app.state.menu,
             "path": self.request.scope["path"],
             "here": requested_url(self.request),
             "csrf": self.sessions.csrf_token(self.session),
-            "notice": notice,
-            "typed": notice.get("typed", {}),
+            "notice": flash if flash.get("sentence") else {},
+            "typed": FormState(flash.get("typed", {})),
             "zone": self.preferences.zone,
             "is_demo": self.sessions.settings.backend == "demo",
             "waiting_count": len(waiting_since(self.sessions.connection)),
         }
         return render(template, status, **shell | context)
 
-    def flash(self, sentence: str, to: str = "", tone: Tone = "good", **more: Any) -> Response:
+    def flash(self, sentence: str, to: str = "", tone: Tone = "good", *, keep_typed: bool = False) -> Response:
         """Redirect, by default to the form's page, and show this sentence there once."""
-        self.sessions.set_flash(self.session, {"sentence": sentence, "tone": tone, **more})
+        self._set_flash(sentence, tone, self.posted if keep_typed else {})
         return redirect(to or self.text("back"))
+
+    def show_result(self, template: str, /, **context: Any) -> Response:
+        """Answer a form with a page of its own, by a redirect, so that reloading it posts nothing again."""
+        context = {"path": self.request.scope["path"], "back": local_url(self.text("back"))} | context
+        key = self.results.add(ResultPage(self.session, template, context))
+        return redirect(f"/result/{key}?{urlencode({'back': context['back']})}")
 
     def confirm(self, title: str, sentence: str, button: str, **more: str) -> None:
         """Ask for confirmation on a page of its own. It returns once the same form has come back confirmed."""
-        if not self.text("confirmed"):
-            fields = [(name, value) for name, value in self.form.multi_items() if isinstance(value, str)]
-            back = redirect(self.text("back")).headers["location"]
-            context = {
-                "title": title,
-                "sentence": sentence,
-                "button": button,
-                "fields": [*fields, *more.items()],
-                "back": back,
-            }
-            raise EarlyResponse(self.render("confirm.html", **context))
+        if self.text("confirmed"):
+            self.results.discard(self.text("result_key"))
+            self.sessions.pop_flash(self.session)
+            return
+        self._set_flash("", "warn", self.posted)  # for Cancel, and for the browser's Back
+        question = {"title": title, "sentence": sentence, "button": button, "action": requested_url(self.request)}
+        raise EarlyResponse(self.show_result("confirm.html", fields=self.posted | more, **question))
 
     def refuse(self, refusal: Refusal) -> Response:
         if self.request.method != "POST":
             return self.render("refused.html", refusal.status, sentence=str(refusal))
-        return self.flash(
-            str(refusal), tone="bad", typed={name: self.text(name) for name in self.form if "\0" not in name}
-        )
+        originals = refusal.originals if isinstance(refusal, EditConflict) else {}
+        self._set_flash(str(refusal), "bad", self.posted | originals)
+        return redirect(self.text("back"))
+
+    def _set_flash(self, sentence: str, tone: Tone, typed: dict[str, str]) -> None:
+        self.sessions.set_flash(self.session, {"sentence": sentence, "tone": tone, "typed": typed})
 
 
 def _session_store(connection: Database, settings: Config) -> SessionStore:

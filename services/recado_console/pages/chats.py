@@ -1,16 +1,16 @@
-"""Pages that list, search and show chats, and serve their files."""
+"""Pages that list, search and show chats."""
 
-from datetime import datetime
-from http import HTTPStatus
-from typing import Annotated, Literal
+from datetime import date, datetime
+from typing import Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
-from pydantic import Field
 
-from recado_console.conversation import PAGE_SIZE, message_page, position_of
-from recado_console.http.dependencies import Config, Database
+from recado_console.conversation import PAGE_SIZE, message_page, number_on_day, position_of
+from recado_console.highlighting import Highlighter
+from recado_console.http.dependencies import Database
 from recado_console.http.page_context import Context, Page, redirect
+from recado_console.pages import files
+from recado_console.pages.files import Number
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
@@ -19,16 +19,13 @@ from recado_core.people.names import ChatRef
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.engine import search
 from recado_core.search.timeline import MessageFilter
-from recado_core.storage.paths import file_path, scaled_image_path
 
 LISTED = 40
 MATCHING_CHATS = 5
-# A sender chooses a file's stated type, so only types that a browser merely plays are passed on.
-_PLAYABLE = frozenset({"audio/ogg", "audio/mpeg", "audio/mp4", "audio/aac", "audio/amr", "audio/wav"})
 
 router = APIRouter()
+router.include_router(files.router)
 PAGE = Page(router, "/chats", N_("Chats"), "chat", "main")
-Number = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 @router.get("/chats")
@@ -59,6 +56,7 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
         positions, respelled, problem = found.places, found.respelled, ""
     except Refusal as refusal:
         positions, respelled, problem = [], {}, str(refusal)
+    spellings = [spelling for near in respelled.values() for spelling in near]
     lines = load_lines(connection, [position.id for position in positions[:LISTED]])[::-1]
     return ctx.render(
         "found.html",
@@ -67,7 +65,8 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
         chats=_chat_rows(connection, [ChatRef.of(row) for row in rows]),
         lines=lines,
         on_disk=_on_disk(connection, lines),
-        respelled=[spelling for spellings in respelled.values() for spelling in spellings],
+        respelled=spellings,
+        highlighter=Highlighter.of([q, *spellings]),
         problem=problem,
         older=positions[LISTED - 1].id if len(positions) > LISTED else None,
     )
@@ -75,39 +74,39 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
 
 @router.get("/chats/{jid}")
 def show_one(
-    jid: str, ctx: Context, connection: Database, at: Number = 0, place: Literal["first", "middle", "last"] = "middle"
+    jid: str,
+    ctx: Context,
+    connection: Database,
+    at: Number = 0,
+    place: Literal["first", "middle", "last"] = "middle",
+    day: str = "",
+    q: str = "",
 ) -> Response:
     party = find_chat(connection, jid, ctx.preferences.region)
-    messages = message_page(
-        connection, party.id, at, {"first": PAGE_SIZE - 1, "middle": PAGE_SIZE // 2, "last": 0}[place]
-    )
+    if day and (number := number_on_day(connection, party.id, _parse_day(day), ctx.preferences.zone)):
+        return redirect(f"/chats/{party.jid}?at={number}#m{number}")
+    after = {"first": PAGE_SIZE - 1, "middle": PAGE_SIZE // 2, "last": 0}[place]
+    messages = message_page(connection, party.id, at, after)
+    facts = connection.execute(
+        """SELECT hidden, message_count, EXISTS (SELECT FROM blocked_address WHERE chat_id = chat.id) AS is_blocked
+           FROM chat WHERE id = %s""",
+        [party.id],
+    ).fetchone()
     return ctx.render(
         "chat.html",
         party=party,
-        facts=connection.execute("SELECT hidden, message_count FROM chat WHERE id = %s", [party.id]).fetchone(),
+        facts=facts,
         messages=messages,
         on_disk=_on_disk(connection, messages.lines),
+        highlighter=Highlighter.of([q]),
     )
 
 
-@router.get("/media/{number}")
-def send_file(number: Number, ctx: Context, connection: Database, settings: Config) -> Response:
-    media = connection.execute("SELECT * FROM media WHERE message_id = %s AND on_disk", [number]).fetchone()
-    if media is None or not file_path(settings, media.sha256).exists():
-        raise Refusal(_("This file is not on the server."), HTTPStatus.NOT_FOUND)
-    headers = {"Content-Security-Policy": "default-src 'none'; media-src 'self'; img-src 'self'; sandbox"}
-    if media.status == "image":
-        return FileResponse(scaled_image_path(settings, media.sha256), media_type="image/jpeg", headers=headers)
-    stated = media.mime.partition(";")[0].strip().lower()
-    mime = stated if stated in _PLAYABLE else "application/octet-stream"
-    name = media.file_name or f"{media.media_type}-{number}"
-    return FileResponse(file_path(settings, media.sha256), media_type=mime, filename=name, headers=headers)
-
-
-@router.post("/media/{number}")
-def fetch_file(number: Number, ctx: Context, connection: Database) -> Response:
-    connection.execute("SELECT request_media(%s)", [number])
-    return redirect(f"{ctx.text('back')}#m{number}")
+def _parse_day(day: str) -> date:
+    try:
+        return date.fromisoformat(day)
+    except ValueError:
+        raise Refusal(_("That is not a date. Choose one from the calendar.")) from None
 
 
 def _on_disk(connection: Connection, lines: list[Line]) -> set[int]:

@@ -11,12 +11,17 @@ router = APIRouter()
 PAGE = Page(router, "/devices", N_("Signing in"), "person", "setup", N_("Other devices, your password"))
 
 
-@router.api_route("/devices", methods=["GET", "POST"])
-def show(ctx: Context, connection: Database, settings: Config) -> Response:
-    link = new_sign_in_link(connection, settings).url if ctx.request.method == "POST" else ""
+@router.get("/devices")
+def show(ctx: Context, settings: Config) -> Response:
     return ctx.render(
-        "devices.html", link=link, owner_token=settings.owner_token, only_this_machine=is_only_this_machine(settings)
+        "devices.html", owner_token=settings.owner_token, only_this_machine=is_only_this_machine(settings)
     )
+
+
+@router.post("/devices")
+def make_link(ctx: Context, connection: Database, settings: Config) -> Response:
+    link = new_sign_in_link(connection, settings).url
+    return ctx.show_result("sign_in_link.html", link=link)
 
 
 @router.post("/devices/end-others")

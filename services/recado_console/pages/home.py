@@ -35,3 +35,10 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
 @router.get("/more")
 def more(ctx: Context) -> Response:
     return ctx.render("more.html")
+
+
+@router.get("/result/{key}")
+def show_result(key: str, ctx: Context, back: str = "/") -> Response:
+    """Show the page that answered a form or, once that is gone, the form's own."""
+    page = ctx.results.get(key, ctx.session)
+    return ctx.render(page.template, result_key=key, **page.context) if page else redirect(back)

@@ -23,7 +23,7 @@ def create(ctx: Context, connection: Database, settings: Config) -> Response:
     chats = [line for line in ctx.text("chats").splitlines() if line.strip()]
     request = TokenRequest(name=ctx.text("name"), read_only=bool(ctx.text("read_only")), chats=chats or None)
     token = tokens.create_token(request, connection, ctx.preferences)
-    return ctx.render("new_token.html", token=token, clients=client_setups(settings, token.secret))
+    return ctx.show_result("new_token.html", token=token, clients=client_setups(settings, token.secret))
 
 
 @router.post("/revoke")

@@ -5,10 +5,11 @@ from pathlib import PurePath
 from fastapi import APIRouter, Response
 
 from recado_console.api import vocabulary
+from recado_console.forms import ORIGINAL, as_posted, merge_lines
 from recado_console.http.dependencies import Database
 from recado_console.http.page_context import Context, Page
 from recado_core.api.console import PackRequest, WordsRequest
-from recado_core.i18n import N_
+from recado_core.i18n import N_, _
 from recado_core.vocabulary.entries import MAX_BYTES, decode
 
 router = APIRouter(prefix="/vocabulary")
@@ -22,12 +23,19 @@ def show(ctx: Context, connection: Database) -> Response:
 
 @router.post("")
 def save(ctx: Context, connection: Database) -> Response:
-    return ctx.flash(vocabulary.replace(WordsRequest(text=ctx.text("words")), connection).sentence)
+    """Save the lines that were added or removed on this form, and keep what was changed elsewhere meanwhile."""
+    stored = as_posted(vocabulary.overview(connection, ctx.preferences).own)
+    original = ctx.posted.get(f"{ORIGINAL}words", stored)
+    saved = vocabulary.replace(WordsRequest(text=merge_lines(original, ctx.text("words"), stored)), connection)
+    if original == stored:
+        return ctx.flash(saved.sentence)
+    conflict = _("The list had also been changed elsewhere. Both sets of changes were kept: check it below.")
+    return ctx.flash(f"{saved.sentence} {conflict}", tone="warn")
 
 
 @router.post("/install")
 def install(ctx: Context, connection: Database) -> Response:
-    return ctx.flash(vocabulary.install(PackRequest(name=ctx.text("name")), connection).sentence)
+    return ctx.flash(vocabulary.install(PackRequest(name=ctx.text("name")), connection).sentence, keep_typed=True)
 
 
 @router.post("/upload")
@@ -39,4 +47,4 @@ def upload(ctx: Context, connection: Database) -> Response:
 
 @router.post("/remove")
 def remove(ctx: Context, connection: Database) -> Response:
-    return ctx.flash(vocabulary.remove(ctx.text("name"), connection).sentence)
+    return ctx.flash(vocabulary.remove_pack(ctx.text("name"), connection).sentence, keep_typed=True)

@@ -1,6 +1,7 @@
 """The page where the owner approves, declines or renews messages."""
 
 from typing import Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
@@ -10,6 +11,7 @@ from recado_console.http.dependencies import Database, Guard
 from recado_console.http.page_context import Context, Page
 from recado_core.api.guard import Preview, waiting_path
 from recado_core.db.connection import Connection
+from recado_core.errors import Refusal
 from recado_core.i18n import N_
 from recado_core.render.lines import Line
 
@@ -35,7 +37,11 @@ def show_one(code: str, ctx: Context, guard: Guard, connection: Database) -> Res
 
 @router.post("/{code}/{decision}")
 def decide(code: str, decision: Literal["approve", "decline", "renew"], ctx: Context, guard: Guard) -> Response:
-    preview = {"approve": sending.approve, "decline": sending.decline, "renew": sending.renew}[decision](code, guard)
+    action = {"approve": sending.approve, "decline": sending.decline, "renew": sending.renew}[decision]
+    try:
+        preview = action(code, guard)
+    except Refusal as refusal:  # above this message alone: in the list, another person's could sit under the notice
+        return ctx.flash(str(refusal), waiting_path(quote(code, safe="")), "bad")
     is_settled = preview.state in ("sent", "declined")
     is_good = is_settled or (decision == "renew" and preview.can_be_approved)
     to = "/waiting" if is_settled else waiting_path(preview.code)

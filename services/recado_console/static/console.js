@@ -8,28 +8,78 @@ async function follow() {
   const stage = document.querySelector("[data-stage]");
   const pageIsLive = document.querySelector("main [data-live], [data-stage]");
   if (!document.hidden) {
+    let isCurrent = false;
     try {
       const response = await fetch(pageIsLive ? location.href : "/more", { headers: { "X-Recado-Live": "1" } });
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-      const busy = document.querySelector("form[aria-busy]");
-      const moved = response.redirected || fresh.querySelector("[data-stage]")?.dataset.stage !== stage?.dataset.stage;
-      if (response.ok && stage && moved && !busy) return location.reload();
-      for (const region of document.querySelectorAll("[data-live]")) {
-        const next = fresh.getElementById(region.id);
-        const isPlaying = [...region.querySelectorAll("audio")].some((audio) => !audio.paused);
-        const inUse = busy || isPlaying || region.contains(document.activeElement);
-        if (!next || inUse) continue;
-        if (next.innerHTML !== region.innerHTML) region.replaceChildren(...next.childNodes);
-        if (!("live" in next.dataset)) delete region.dataset.live;
+      const moved = stage && fresh.querySelector("[data-stage]")?.dataset.stage !== stage.dataset.stage;
+      if (!document.querySelector("form[aria-busy]")) {
+        // A redirect means that this browser was signed out, or that the page no longer applies.
+        if (response.ok && (response.redirected || moved)) return reload(stage?.dataset.next);
+        for (const region of document.querySelectorAll("[data-live]")) update(region, fresh.getElementById(region.id));
       }
-      document.getElementById("out-of-reach").hidden = response.ok;
+      isCurrent = response.ok;
     } catch {
-      document.getElementById("out-of-reach").hidden = false;
+      // The banner says so.
     }
+    document.getElementById("out-of-reach").hidden = isCurrent;
   }
-  setTimeout(follow, document.querySelector("[data-stage], [data-live=fast]") ? POLL_MS : IDLE_POLL_MS);
+  clearTimeout(timer);
+  timer = setTimeout(follow, document.querySelector("[data-stage], [data-live=fast], [data-live=append]") ? POLL_MS : IDLE_POLL_MS);
 }
-if (document.querySelector(".menu")) setTimeout(follow, POLL_MS);
+let timer;
+if (document.querySelector(".menu")) {
+  timer = setTimeout(follow, POLL_MS);
+  document.addEventListener("visibilitychange", follow);
+}
+
+function update(region, next) {
+  if (!next) return;
+  if (region.dataset.live === "append") {
+    // Nothing may move under a finger, so what has gone stays in its place, disabled.
+    for (const card of region.children) card.inert = !next.querySelector(`#${CSS.escape(card.id)}`);
+    region.append(...[...next.children].filter((card) => !document.getElementById(card.id)));
+    return;
+  }
+  const isPlaying = [...region.querySelectorAll("audio")].some((audio) => !audio.paused);
+  if (isPlaying || region.querySelector(":is(input, select, textarea):focus")) return;
+  if (next.innerHTML !== region.innerHTML) region.replaceChildren(...next.childNodes);
+  if (!("live" in next.dataset)) delete region.dataset.live;
+}
+
+function reload(url) {
+  keepUnsaved();
+  if (url) location.replace(url);
+  else location.reload();
+}
+
+// What was typed into a form outlives the posting of another form on its page. The server keeps the posted one's.
+const valueOf = (field) => (field.type === "checkbox" ? (field.checked ? "on" : "") : field.value);
+const storageKey = (form) => `${location.pathname} ${form.elements.form_id.value}`;
+const ourForms = () => [...document.forms].filter((form) => form.elements.form_id);
+
+function keepUnsaved(except) {
+  for (const form of ourForms().filter((form) => form !== except)) {
+    const edits = [...form.querySelectorAll("[name^='original:']")].flatMap((original) => {
+      const name = original.name.slice("original:".length);
+      const typed = form.elements[name] && valueOf(form.elements[name]);
+      return typed === undefined || typed.trim() === original.value ? [] : [[name, typed, original.value]];
+    });
+    if (edits.length) sessionStorage.setItem(storageKey(form), JSON.stringify(edits));
+  }
+}
+
+for (const form of ourForms()) {
+  const edits = JSON.parse(sessionStorage.getItem(storageKey(form)) ?? "[]").filter(([name]) => form.elements[name]);
+  sessionStorage.removeItem(storageKey(form));
+  for (const [name, typed, original] of edits) {
+    const field = form.elements[name];
+    if (field.type === "checkbox") field.checked = Boolean(typed);
+    else field.value = typed;
+    form.elements[`original:${name}`].value = original;
+  }
+  if (edits.length && !form.querySelector(".unsaved")) form.prepend(document.getElementById("unsaved").content.cloneNode(true));
+}
 
 // Over plain HTTP browsers withhold navigator.clipboard, but still copy a selection.
 for (const button of document.querySelectorAll("[data-copied]")) {
@@ -48,6 +98,7 @@ document.addEventListener("submit", (event) => {
   if (form.method !== "post" || "download" in form.dataset) return;
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
+  keepUnsaved(form);
   if (event.submitter?.dataset.busy) event.submitter.textContent = event.submitter.dataset.busy;
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -77,12 +77,18 @@ def install(connection: Connection, name: str, text: str | None = None) -> str:
 def remove(connection: Connection, name: str) -> None:
     """Remove a word of the owner's list, else a pack, else the base."""
     with _changing(connection):
-        vocabulary = load(connection)
-        lines = vocabulary.own.splitlines()
+        lines = load(connection).own.splitlines()
         kept = [line for line in lines if not (entry := parse_line(line)) or key_of(entry.right) != key_of(name)]
         if kept != lines:
             _save(connection, _OWN, "\n".join(kept))
-        elif _pack_key(name) in vocabulary.packs:
+        else:
+            remove_pack(connection, name)
+
+
+def remove_pack(connection: Connection, name: str) -> None:
+    """Remove a pack or the base, and never a word of the same name."""
+    with _changing(connection):
+        if _pack_key(name) in load(connection).packs:
             connection.execute("DELETE FROM vocabulary WHERE name = %s", [_pack_key(name)])
         elif _pack_key(name) == BASE:
             _use_base(connection, False)
