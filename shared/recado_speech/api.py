@@ -1,4 +1,4 @@
-"""Any service that speaks OpenAI's /audio/transcriptions."""
+"""Transcribe through any service with OpenAI's /audio/transcriptions."""
 
 import io
 import math
@@ -17,7 +17,7 @@ from recado_core.config.settings import Settings
 from recado_core.i18n import _
 from recado_speech import checks
 from recado_speech.audio import RATE
-from recado_speech.engine import Engine, Progress, Transcript, language_code
+from recado_speech.engine import Engine, Progress, Segment, Transcript, join_segments, language_code
 from recado_speech.errors import BadAudioError, ConfigurationError, RetryableError, SpeechError
 from recado_speech.pieces import BRIEF_SECONDS, LONGEST_SECONDS, Piece
 from recado_speech.slices import read_slices
@@ -50,7 +50,7 @@ class ApiEngine(Engine):
         self.model = settings.transcription_model
 
     def prepare(self, on_download: Progress | None = None) -> None:
-        """There is nothing to load."""
+        """Do nothing: there is no model to load."""
 
     def transcribe(
         self,
@@ -64,7 +64,7 @@ class ApiEngine(Engine):
         on_progress: Progress | None = None,
     ) -> Transcript:
         language = language_code(language or self._language)
-        texts: list[str] = []
+        segments: list[Segment] = []
         # A window at a time, since services apply the prompt only to a file's first.
         for part in read_slices(path, start, max_seconds, LONGEST_SECONDS):
             whole = part.start == 0 and part.is_last and part.end <= WHOLE_FILE_SECONDS and len(part.pieces) == 1
@@ -72,17 +72,18 @@ class ApiEngine(Engine):
                 as_it_is = whole and part.container == "ogg" and path.stat().st_size <= WHOLE_FILE_BYTES
                 upload = ("note.ogg", path.read_bytes(), "audio/ogg") if as_it_is else _as_wav(piece)
                 # Services do not say how sure they are of a language, and a word or two is never enough.
-                brief = not texts and len(part.pieces) == 1 and piece.voiced_seconds <= BRIEF_SECONDS
+                brief = not segments and len(part.pieces) == 1 and piece.voiced_seconds <= BRIEF_SECONDS
                 asked = language or (language_code(fallback_language) if brief else "")
-                texts.append(self._hear(upload, piece, hint, asked, patient=bool(texts)))
+                segments.append(self._transcribe_piece(upload, piece, hint, asked, patient=bool(segments)))
                 if on_progress:
                     on_progress(part.start + piece.start, part.file_seconds)
             if on_progress:
                 on_progress(part.end, part.file_seconds)
-        text = " ".join(filter(None, texts))
-        return Transcript(text, language if text else "", self.name, self.model, part.end - start, part.resume_at)
+        joined = join_segments(segments)
+        language, seconds = language if joined.text else "", part.end - start
+        return Transcript(joined.text, language, self.name, self.model, seconds, part.resume_at, joined.is_uncertain)
 
-    def _hear(self, upload: Upload, piece: Piece, hint: str, language: str, patient: bool) -> str:
+    def _transcribe_piece(self, upload: Upload, piece: Piece, hint: str, language: str, patient: bool) -> Segment:
         retrying = Retrying(
             retry=retry_if_exception(lambda error: _wait_after(error) <= LONGEST_WAIT_SECONDS),
             wait=lambda state: _wait_after(state.outcome.exception() if state.outcome else None),
@@ -90,12 +91,12 @@ class ApiEngine(Engine):
             reraise=True,
         )
         text = retrying(self._ask, upload, hint, language)
-        if piece.is_faint:
-            return text if checks.fits_faint(text, piece, hint) else ""
+        if piece.may_be_noise and not checks.could_be_said(text, piece, hint):
+            return Segment("")
         if checks.echoes(text, hint):
             unhinted = retrying(self._ask, upload, "", language)
             text = unhinted if checks.is_invented(text, unhinted) else text
-        return checks.without_loops(text, piece)
+        return Segment(checks.without_loops(text, piece), checks.loops(text, piece) or checks.is_doubtful(text, piece))
 
     def _ask(self, upload: Upload, hint: str, language: str) -> str:
         fields = {"model": self.model, "response_format": "json", "prompt": hint, "language": language}
@@ -113,7 +114,7 @@ class ApiEngine(Engine):
 
 
 def _failure(response: httpx2.Response) -> SpeechError:
-    """The body is searched but never quoted: services repeat the key and the prompt in it."""
+    """Classify a refusal. Its body is never quoted: services repeat the key and the prompt in it."""
     status, body = response.status_code, response.text.lower()
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         sentence = _("The transcription service answered {status}: it refused the key. Check RECADO_TRANSCRIPTION_KEY.")
@@ -134,7 +135,7 @@ def _failure(response: httpx2.Response) -> SpeechError:
 
 
 def _retry_after(header: str) -> float | None:
-    """Seconds, or a date."""
+    """Parse the header, which holds seconds or a date."""
     try:
         if re.fullmatch(r"\d+(\.\d+)?", header):
             seconds = float(header)

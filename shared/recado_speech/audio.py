@@ -1,7 +1,7 @@
-"""Read a stretch of an audio file that anyone may have sent."""
+"""Decode part of an audio file that anyone may have sent."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -18,19 +18,20 @@ MAX_HOURS = 4
 # Self-contained formats only. FFmpeg also reads playlists, which would open whatever files and URLs they name.
 FORMATS = "ogg,mp3,mov,aac,amr,wav,flac,matroska,caf,aiff,asf"
 SEEK_LEAD_SECONDS = 1.0  # codecs need some audio before the first sample that counts
+MAX_FAILED_READS = 100  # after a damaged header a demuxer may find the next packet, or fail for ever
 
 Samples = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class AudioChunk:
     samples: Samples  # mono, at RATE
     is_last: bool
     file_seconds: float  # as the file states it; 0 when it does not
     container: str
 
 
-def read_stretch(path: Path, start: float, seconds: float) -> Stretch:
+def read_audio(path: Path, start: float, seconds: float) -> AudioChunk:
     wanted = round(seconds * RATE)
     parts = [np.zeros(0, np.float32)]
     with _open(path) as container:
@@ -46,7 +47,7 @@ def read_stretch(path: Path, start: float, seconds: float) -> Stretch:
         if not count and not start:
             raise BadAudioError("The file holds no audio that can be played.")
         samples = np.nan_to_num(np.concatenate(parts)[:wanted], copy=False).clip(-1, 1)
-        return Stretch(samples, count <= wanted, file_seconds, container.format.name)
+        return AudioChunk(samples, count <= wanted, file_seconds, container.format.name)
 
 
 @contextmanager
@@ -86,9 +87,16 @@ def _samples_from(container: InputContainer, start: float) -> Iterator[Samples]:
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """Every frame that decodes. One damaged packet should not cost the note."""
-    for packet in container.demux(container.streams.audio[0]):
+    """Yield every frame that decodes: damage in one place must not cost the whole note.
+
+    Decoders and demuxers report damage under many error codes, some of which look like the system's (EPERM, ENOMEM).
+    """
+    stream, failures = container.streams.audio[0], 0
+    while failures < MAX_FAILED_READS:
         try:
-            yield from packet.decode()
-        except av.InvalidDataError:
-            continue
+            for packet in container.demux(stream):
+                with suppress(av.FFmpegError):
+                    yield from packet.decode()
+            return
+        except av.FFmpegError:
+            failures += 1

@@ -1,4 +1,4 @@
-"""Folders made from a model once, beside the hub's own cache, where every instance finds them."""
+"""Cache the folders built from a model beside the hub's own cache, where every instance finds them."""
 
 import hashlib
 import os
@@ -14,8 +14,8 @@ def cached_folder(name: str) -> Path:
     return Path(constants.HF_ASSETS_CACHE) / "recado" / name
 
 
-def made_once(name: str, make: Callable[[Path], None]) -> Path:
-    """The folder that `make` fills. It appears whole or not at all, and a second process waits for the first."""
+def build_once(name: str, build: Callable[[Path], None]) -> Path:
+    """Return the folder that `build` fills. It appears whole or not at all; a second process waits for the first."""
     folder = cached_folder(name)
     if folder.is_dir():
         return folder
@@ -25,7 +25,7 @@ def made_once(name: str, make: Callable[[Path], None]) -> Path:
             draft = Path(f"{folder}.draft")
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
-            make(draft)
+            build(draft)
             for path in draft.iterdir():
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
@@ -33,7 +33,7 @@ def made_once(name: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def version_of(file: Path) -> str:
-    """Part of a folder's name that changes when the file it was made from does."""
+def fingerprint(file: Path) -> str:
+    """Return a part for a folder's name that changes whenever the file does."""
     status = file.stat()
     return hashlib.sha256(f"{file.resolve()} {status.st_size} {status.st_mtime_ns}".encode()).hexdigest()[:16]

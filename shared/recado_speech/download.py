@@ -1,4 +1,4 @@
-"""Files from the model hub, through its own client and cache, with no token."""
+"""Download files from the model hub, through its own client and cache, with no token."""
 
 import sys
 from pathlib import Path
@@ -19,15 +19,15 @@ def cached_file(repository: str, name: str) -> Path | None:
 
 
 def hub_file(repository: str, name: str, on_download: Progress | None = None) -> Path:
-    """Makes no network call for a file that is cached."""
+    """Return the file, downloading it unless it is cached."""
     return cached_file(repository, name) or Path(
         hf_hub_download(repository, name, token=False, tqdm_class=_bar(repository, on_download))
     )
 
 
 def _bar(repository: str, on_download: Progress | None) -> Any:
-    class Bar(tqdm):  # type: ignore[type-arg]
-        """Redrawn in place on a terminal; in a log, a line for each tenth."""
+    class DownloadBar(tqdm):  # type: ignore[type-arg]
+        """A progress bar that is redrawn on a terminal, and writes a line for each tenth to a log."""
 
         def __init__(self, total: int | None = None, initial: int = 0, **_: Any) -> None:
             self._done, self._size, self._logged = initial, total or 0, -1
@@ -55,4 +55,4 @@ def _bar(repository: str, on_download: Progress | None) -> Any:
         def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
             pass
 
-    return Bar
+    return DownloadBar

@@ -1,4 +1,4 @@
-"""What every engine offers. Light on purpose: an idle process imports it."""
+"""The interface of every engine. It imports nothing heavy, since an idle process loads it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +10,17 @@ from recado_speech.errors import BadAudioError
 # Called with how much is done and the total: seconds of a note, or bytes of a model.
 Progress = Callable[[float, float], None]
 
+# A text is uncertain once this share of it is, or this many characters.
+UNCERTAIN_SHARE, UNCERTAIN_CHARACTERS = 0.2, 60
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The text of one piece of a note, or of several."""
+
+    text: str
+    is_uncertain: bool = False  # with no text: there seems to be speech, but no word was made out
+
 
 @dataclass(frozen=True)
 class Transcript:
@@ -19,6 +30,7 @@ class Transcript:
     model: str
     seconds: float  # of audio covered by this call
     resume_at: float | None = None  # the `start` of the next call; None once the file is finished
+    is_uncertain: bool = False  # as in Segment
 
 
 class Engine(ABC):
@@ -51,7 +63,7 @@ class Engine(ABC):
     def transcribe_many(
         self, paths: Sequence[Path], *, hint: str = "", language: str = "", fallback_language: str = ""
     ) -> Iterator[Transcript | BadAudioError]:
-        """One result for each file, in order. A bad file yields its error and the rest go on."""
+        """Yield one result for each file, in order. A bad file yields its error and the rest go on."""
         for path in paths:
             try:
                 yield self.transcribe(path, hint=hint, language=language, fallback_language=fallback_language)
@@ -59,6 +71,13 @@ class Engine(ABC):
                 yield error
 
 
+def join_segments(segments: Sequence[Segment]) -> Segment:
+    text = " ".join(segment.text for segment in segments if segment.text)
+    doubtful = [segment.text for segment in segments if segment.is_uncertain]
+    size = sum(map(len, doubtful))
+    return Segment(text, "" in doubtful or size > min(UNCERTAIN_SHARE * len(text), UNCERTAIN_CHARACTERS))
+
+
 def language_code(language: str) -> str:
-    """Whisper's code for a language or locale as people write it: pt, pt-BR, PT_br."""
+    """Return Whisper's code for a language or locale as people write it: pt, pt-BR, PT_br."""
     return language.strip().lower().replace("_", "-").partition("-")[0]

@@ -1,4 +1,4 @@
-"""Whisper on this machine."""
+"""Transcribe on this machine."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,17 @@ from pathlib import Path
 
 from recado_core.config.settings import Settings
 from recado_core.i18n import _
-from recado_speech import hardware, models
-from recado_speech.cpu.network import CpuNetwork
-from recado_speech.cpu.weights import UnknownLayoutError
-from recado_speech.ctranslate import CTranslateNetwork
-from recado_speech.engine import Engine, Progress, Transcript, language_code
+from recado_speech import hardware
+from recado_speech.engine import Engine, Progress, Segment, Transcript, join_segments, language_code
 from recado_speech.errors import BadAudioError, ConfigurationError, SpeechError
-from recado_speech.network import Network
-from recado_speech.recogniser import Recogniser, Task
+from recado_speech.recogniser import PieceTask, Recogniser
 from recado_speech.slices import Slice, read_slices
-from recado_speech.tokens import Tokens
+from recado_speech.whisper import models
+from recado_speech.whisper.backend import ModelBackend
+from recado_speech.whisper.ctranslate import CTranslateBackend
+from recado_speech.whisper.onnx_backend import OnnxBackend
+from recado_speech.whisper.recogniser import WhisperRecogniser
+from recado_speech.whisper.tokenizer import WhisperTokenizer
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +25,19 @@ PIECE_SECONDS = 20.0  # shorter pieces are a little faster, and lose context
 
 
 @dataclass
-class Note:
+class NoteInProgress:
     hint: str
     language: str
     fallback_language: str
     start: float = 0.0
     end: float = 0.0
     resume_at: float | None = None
-    texts: list[str] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    text_language: str = ""
     error: BadAudioError | None = None
 
 
-Waiting = list[tuple[Note, Task]]
+Waiting = list[tuple[NoteInProgress, PieceTask]]
 
 
 class LocalEngine(Engine):
@@ -76,7 +78,7 @@ class LocalEngine(Engine):
         for part in read_slices(path, start, max_seconds, PIECE_SECONDS):
             waiting = self._tasks(note, part)
             while waiting:
-                self._write_batch(waiting)
+                self._recognise_batch(waiting)
                 if waiting and on_progress:
                     on_progress(part.start + waiting[0][1].piece.start, part.file_seconds)
             if on_progress:
@@ -87,50 +89,59 @@ class LocalEngine(Engine):
         self, paths: Sequence[Path], *, hint: str = "", language: str = "", fallback_language: str = ""
     ) -> Iterator[Transcript | BadAudioError]:
         waiting: Waiting = []
-        notes: list[Note] = []
+        notes: list[NoteInProgress] = []
         for number, path in enumerate(paths, 1):
             notes.append(note := self._note(hint, language, fallback_language))
             try:
                 for part in read_slices(path, 0.0, None, PIECE_SECONDS):
                     waiting += self._tasks(note, part)
                     while waiting and len(waiting) >= self._recogniser.batch_size:
-                        self._write_batch(waiting)
+                        self._recognise_batch(waiting)
             except BadAudioError as error:
                 note.error = error
             while waiting and number == len(paths):
-                self._write_batch(waiting)
+                self._recognise_batch(waiting)
             while notes and not (waiting and waiting[0][0] is notes[0]):
                 finished = notes.pop(0)
                 yield finished.error or self._transcript(finished)
 
-    def _note(self, hint: str, language: str, fallback_language: str, start: float = 0.0) -> Note:
-        return Note(hint, language_code(language or self._settings.language), language_code(fallback_language), start)
+    def _note(self, hint: str, language: str, fallback_language: str, start: float = 0.0) -> NoteInProgress:
+        return NoteInProgress(
+            hint, language_code(language or self._settings.language), language_code(fallback_language), start
+        )
 
-    def _tasks(self, note: Note, part: Slice) -> Waiting:
+    def _tasks(self, note: NoteInProgress, part: Slice) -> Waiting:
         note.end, note.resume_at = part.end, part.resume_at
-        tasks = [Task(piece, note.hint) for piece in part.pieces]
-        if tasks:
-            note.language = note.language or self._recogniser.detect_language(tasks, note.fallback_language)
-            if note.language not in self._recogniser.languages:
-                sentence = _(
-                    "The speech model knows no language called {language!r}. "
-                    "Set RECADO_LANGUAGE to a code such as pt or en, or leave it empty."
-                )
-                raise ConfigurationError(sentence.format(language=note.language))
+        tasks = [PieceTask(piece, note.hint) for piece in part.pieces]
+        if not tasks:
+            return []
+        language = note.language or self._recogniser.detect_language(tasks, note.fallback_language)
+        if language not in self._recogniser.languages:
+            sentence = _(
+                "The speech model knows no language called {language!r}. "
+                "Set RECADO_LANGUAGE to a code such as pt or en, or leave it empty."
+            )
+            raise ConfigurationError(sentence.format(language=language))
+        if not all(piece.may_be_noise for piece in part.pieces):  # noise must not set the language for what follows
+            note.language = language
         for task in tasks:
-            task.language = note.language
+            task.language = language
         return [(note, task) for task in tasks]
 
-    def _write_batch(self, waiting: Waiting) -> None:
+    def _recognise_batch(self, waiting: Waiting) -> None:
         batch = waiting[: self._recogniser.batch_size]
         del waiting[: len(batch)]
-        for (note, _task), text in zip(batch, self._recogniser.write([task for _note, task in batch]), strict=True):
-            note.texts.append(text)
+        segments = self._recogniser.recognise([task for _note, task in batch])
+        for (note, task), segment in zip(batch, segments, strict=True):
+            note.segments.append(segment)
+            if segment.text:
+                note.text_language = note.language or task.language
 
-    def _transcript(self, note: Note) -> Transcript:
-        text = " ".join(filter(None, note.texts))
-        language = note.language if text else ""
-        return Transcript(text, language, self.name, self.model, note.end - note.start, note.resume_at)
+    def _transcript(self, note: NoteInProgress) -> Transcript:
+        joined, seconds = join_segments(note.segments), note.end - note.start
+        return Transcript(
+            joined.text, note.text_language, self.name, self.model, seconds, note.resume_at, joined.is_uncertain
+        )
 
     @property
     def _recogniser(self) -> Recogniser:
@@ -146,11 +157,11 @@ class LocalEngine(Engine):
             folder = models.find_model(name, on_download)
         else:
             self.model, folder = models.automatic_model(self._wants_large(), on_download)
-        tokens = Tokens(models.find_tokenizer(folder))
-        network: Network
+        tokens = WhisperTokenizer(models.find_tokenizer(folder))
+        network: ModelBackend
         if self._use_gpu:
             try:
-                network = CTranslateNetwork(folder, "cuda", self._threads)
+                network = CTranslateBackend(folder, "cuda", self._threads)
             except RuntimeError as error:
                 if self._settings.device == "cuda":
                     raise
@@ -159,9 +170,9 @@ class LocalEngine(Engine):
                 return self._load(on_download)  # an automatic model may now be a smaller one
         else:
             try:
-                network = CpuNetwork(folder, tokens, self._threads)
-            except (UnknownLayoutError, OSError) as error:
+                network = OnnxBackend(folder, tokens, self._threads)
+            except Exception as error:
                 log.warning("The model runs on CTranslate2, which is slower on a CPU: %r", error)
-                network = CTranslateNetwork(folder, "cpu", self._threads)
+                network = CTranslateBackend(folder, "cpu", self._threads)
         self.device = "cuda" if self._use_gpu else "cpu"
-        return Recogniser(network, tokens, self._settings.short_window)
+        return WhisperRecogniser(network, tokens, self._settings.short_window)

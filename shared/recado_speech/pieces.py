@@ -1,20 +1,18 @@
-"""Find the speech in audio, and cut it at pauses into pieces that each fit one window of the model."""
+"""Cut audio at pauses into pieces that each fit one window of a model, leaving out what cannot be speech."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from faster_whisper.vad import get_vad_model
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from recado_speech import activity
+from recado_speech.activity import FRAME, FRAMES_PER_SECOND, Mask, as_frames, frame_count
 from recado_speech.audio import RATE, Samples
 
-FRAME = 512  # samples that the voice detector judges at a time
-FRAMES_PER_SECOND = RATE / FRAME
 CLEARLY_VOICE, SURELY_VOICE, MAYBE_VOICE = 0.85, 0.5, 0.2
 MIN_VOICE_SECONDS = 0.09
+MIN_ACTIVE_SECONDS = 0.25  # of sound that the voice detector does not vouch for
 MARGIN_SECONDS = 0.4  # kept around speech: the detector is late for soft first sounds and early for last ones
 SKIPPED_PAUSE_SECONDS = 3.0
 KEPT_PAUSE_SECONDS = 0.7
@@ -23,14 +21,14 @@ MIN_PAUSE_SECONDS = 0.15  # anything shorter may lie inside a word
 SHORTEST_SECONDS = 4.0
 LONGEST_SECONDS = 27.0
 BRIEF_SECONDS = 2.0  # of speech: too little to tell its language by
-LEVEL, LEVEL_SECONDS, MAX_GAIN = 0.15, 0.5, 30.0  # quiet peaks are raised towards LEVEL
 
 
 @dataclass(frozen=True)
 class Piece:
     start: float  # seconds into the audio that was cut
     samples: Samples
-    voice: NDArray[np.float32]  # for each frame, the chance that someone speaks
+    voice: Samples  # for each frame, the voice detector's probability
+    active: Mask  # for each frame, whether it has a voice or any other sound over the background
 
     @property
     def seconds(self) -> float:
@@ -38,125 +36,123 @@ class Piece:
 
     @property
     def voiced_seconds(self) -> float:
+        """The least speech that the piece holds."""
         return float((self.voice >= SURELY_VOICE).sum() / FRAMES_PER_SECOND)
 
     @property
-    def is_faint(self) -> bool:
-        """Perhaps a word, perhaps a crowd or a cough."""
+    def active_seconds(self) -> float:
+        """The most speech that the piece holds."""
+        return float(self.active.sum() / FRAMES_PER_SECOND)
+
+    @property
+    def may_be_noise(self) -> bool:
+        """Whether the voice detector found no clear speech, so that only a model can tell."""
         return bool(self.voice.max() < CLEARLY_VOICE) and self.voiced_seconds < BRIEF_SECONDS
 
-    def longest_speech_between(self, moments: Sequence[float]) -> float:
-        """The most seconds of speech with none of these moments in them."""
+    def longest_gap(self, timestamps: Sequence[float]) -> float:
+        """Return the most seconds of speech with none of these timestamps in them."""
         voiced = np.flatnonzero(self.voice >= SURELY_VOICE) / FRAMES_PER_SECOND
-        before = np.searchsorted(voiced, sorted(moments))
+        before = np.searchsorted(voiced, sorted(timestamps))
         return float(np.diff(before, prepend=0, append=len(voiced)).max() / FRAMES_PER_SECOND)
 
     def part(self, first: int, end: int) -> "Piece":
         samples = self.samples[first * FRAME : end * FRAME]
-        return Piece(self.start + first / FRAMES_PER_SECOND, samples, self.voice[first:end])
+        return Piece(self.start + first / FRAMES_PER_SECOND, samples, self.voice[first:end], self.active[first:end])
 
 
 def find_pieces(samples: Samples, preferred_seconds: float) -> list[Piece]:
     if not samples.any():
         return []
     # Both the detector and the model pass over a quiet voice next to a loud one, so quiet stretches are turned up.
-    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
-    gains = _gains(np.abs(frames).max(axis=1))
-    voice = get_vad_model()((frames * gains[:, None]).ravel()).ravel()
-    voiced = np.flatnonzero(voice >= SURELY_VOICE)
-    if not len(voiced):
+    frames = as_frames(samples)
+    gains = activity.levelling_gains(frames)
+    voice = activity.voice_probabilities(frames * gains[:, None])
+    active = (voice >= SURELY_VOICE) | activity.above_background(frames)
+    if not active.any():
         return []
-    # For the model a pause takes the gain of the speech around it, so that its noise stays low.
-    gains = np.minimum(gains, np.interp(np.arange(len(gains)), voiced, gains[voiced]), dtype=np.float32)
-    return cut(Piece(0.0, (frames * gains[:, None]).ravel()[: len(samples)], voice), preferred_seconds)
-
-
-def _gains(peaks: Samples) -> Samples:
-    def around(values: Samples, seconds: float) -> Samples:
-        reach = _frames(seconds)
-        return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
-
-    loudest = around(peaks, LEVEL_SECONDS).max(axis=1)
-    gains = LEVEL / np.clip(loudest, LEVEL / MAX_GAIN, LEVEL)
-    return np.asarray(around(gains, LEVEL_SECONDS / 2).mean(axis=1), np.float32)
+    # For the model a pause takes the gain of the sound around it, so that its noise stays low.
+    at = np.flatnonzero(active)
+    gains = np.minimum(gains, np.interp(np.arange(len(gains)), at, gains[at]), dtype=np.float32)
+    return cut(Piece(0.0, (frames * gains[:, None]).ravel()[: len(samples)], voice, active), preferred_seconds)
 
 
 def cut(whole: Piece, preferred_seconds: float) -> list[Piece]:
     pieces = []
-    for first, end in _spoken_spans(whole.voice):
+    for first, end in _active_spans(whole):
         rest = whole.part(first, end)
         while at := _next_cut(rest, preferred_seconds):
             pieces.append(rest.part(0, at))
             rest = rest.part(at, len(rest.voice))
         pieces.append(rest)
-    return [piece for piece in pieces if piece.voice.max() >= MAYBE_VOICE]
+    return [piece for piece in pieces if _maybe_speech(piece).any()]
 
 
-def tightened(piece: Piece) -> Piece:
-    """The piece less the middle of its long, quiet pauses, which cost the model as much as speech."""
-    loudness = _loudness(piece)
-    quiet = (piece.voice < MAYBE_VOICE) & (loudness < QUIET * np.average(loudness, weights=piece.voice))
-    margin = _frames(KEPT_PAUSE_SECONDS / 2)
+def without_long_pauses(piece: Piece) -> Piece:
+    """Drop the middle of long, quiet pauses, which cost a model as much as speech."""
+    power = _power(piece)
+    quiet = ~_maybe_speech(piece) & (power < QUIET * np.average(power, weights=piece.voice + piece.active))
+    margin = frame_count(KEPT_PAUSE_SECONDS / 2)
     kept = np.ones(len(piece.voice), bool)
     for first, end in _runs(quiet):
         kept[first + margin : max(0, end - margin)] = False
-    return Piece(piece.start, piece.samples[np.repeat(kept, FRAME)[: len(piece.samples)]], piece.voice[kept])
+    samples = piece.samples[np.repeat(kept, FRAME)[: len(piece.samples)]]
+    return Piece(piece.start, samples, piece.voice[kept], piece.active[kept])
 
 
 def halves(piece: Piece) -> list[Piece]:
-    """Both sides of the clearest pause near the middle, or nothing for a piece too short to cut."""
+    """Split at the clearest pause near the middle. A piece too short to split gives nothing."""
     if piece.seconds < SHORTEST_SECONDS:
         return []
     first = len(piece.voice) // 4
-    reach = piece.part(first, 3 * first)
-    at = first + (_longest_pause(reach, first) or _quietest(reach))
-    return [part for part in (piece.part(0, at), piece.part(at, len(piece.voice))) if part.voiced_seconds]
+    middle = piece.part(first, 3 * first)
+    at = first + (_longest_pause(middle, first) or _quietest(middle))
+    return [part for part in (piece.part(0, at), piece.part(at, len(piece.voice))) if part.active.any()]
 
 
-def _frames(seconds: float) -> int:
-    return round(seconds * FRAMES_PER_SECOND)
+def _maybe_speech(piece: Piece) -> Mask:
+    return piece.active | (piece.voice >= MAYBE_VOICE)
 
 
-def _runs(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def _runs(mask: Mask) -> list[tuple[int, int]]:
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _spoken_spans(voice: NDArray[np.float32]) -> list[tuple[int, int]]:
-    """Stretches with sure speech in them, doubtful sounds nearby included, less the long pauses."""
-    heard = np.flatnonzero(voice >= MAYBE_VOICE)
-    breaks = np.flatnonzero(np.diff(heard) > _frames(SKIPPED_PAUSE_SECONDS)) + 1
-    margin = _frames(MARGIN_SECONDS)
+def _active_spans(whole: Piece) -> list[tuple[int, int]]:
+    """Find the stretches between long pauses that hold enough sound for a word."""
+    frames = np.flatnonzero(_maybe_speech(whole))
+    breaks = np.flatnonzero(np.diff(frames) > frame_count(SKIPPED_PAUSE_SECONDS)) + 1
+    margin = frame_count(MARGIN_SECONDS)
     return [
-        (max(0, int(heard[first]) - margin), int(heard[end - 1]) + 1 + margin)
-        for first, end in pairwise([0, *breaks, len(heard)])
-        if (voice[heard[first:end]] >= SURELY_VOICE).sum() >= _frames(MIN_VOICE_SECONDS)
+        (max(0, int(frames[first]) - margin), int(frames[end - 1]) + 1 + margin)
+        for first, end in pairwise([0, *breaks, len(frames)])
+        if (whole.voice[frames[first:end]] >= SURELY_VOICE).sum() >= frame_count(MIN_VOICE_SECONDS)
+        or whole.active[frames[first:end]].sum() >= frame_count(MIN_ACTIVE_SECONDS)
     ]
 
 
 def _next_cut(piece: Piece, preferred_seconds: float) -> int | None:
-    """Unbroken speech is cut only when it must be."""
-    first = _frames(SHORTEST_SECONDS)
+    """Choose the frame to cut at. Unbroken speech is cut only when it must be."""
+    first = frame_count(SHORTEST_SECONDS)
     for seconds in (preferred_seconds, LONGEST_SECONDS):
         if piece.seconds <= seconds:
             return None
-        reach = piece.part(first, min(_frames(seconds), len(piece.voice) - first))
-        if at := _longest_pause(reach, first):
+        candidates = piece.part(first, min(frame_count(seconds), len(piece.voice) - first))
+        if at := _longest_pause(candidates, first):
             return first + at
-    half = len(reach.voice) // 2
-    return first + half + _quietest(reach.part(half, len(reach.voice)))
+    half = len(candidates.voice) // 2
+    return first + half + _quietest(candidates.part(half, len(candidates.voice)))
 
 
-def _longest_pause(reach: Piece, offset: int) -> int | None:
-    """Its middle. Later pauses count for more: fewer pieces cost less and keep more context."""
-    pauses = [run for run in _runs(reach.voice < SURELY_VOICE) if run[1] - run[0] >= _frames(MIN_PAUSE_SECONDS)]
+def _longest_pause(piece: Piece, offset: int) -> int | None:
+    """Find the middle of the longest pause. Later ones count for more: fewer pieces cost less and keep more context."""
+    pauses = [run for run in _runs(~piece.active) if run[1] - run[0] >= frame_count(MIN_PAUSE_SECONDS)]
     return sum(max(pauses, key=lambda run: (run[1] - run[0]) * (offset + run[0]))) // 2 if pauses else None
 
 
-def _quietest(reach: Piece) -> int:
-    return int(np.convolve(_loudness(reach), np.ones(3), "valid").argmin()) + 1
+def _quietest(piece: Piece) -> int:
+    return int(np.convolve(_power(piece), np.ones(3), "valid").argmin()) + 1
 
 
-def _loudness(piece: Piece) -> Samples:
-    samples = np.pad(piece.samples, (0, -len(piece.samples) % FRAME))
-    return np.asarray(np.square(samples).reshape(-1, FRAME).sum(axis=1))
+def _power(piece: Piece) -> Samples:
+    return np.asarray(np.square(as_frames(piece.samples)).sum(axis=1))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from recado_speech.audio import RATE, read_stretch
+from recado_speech.audio import RATE, read_audio
 from recado_speech.pieces import MARGIN_SECONDS, Piece, find_pieces
 
 LONGEST_SLICE_SECONDS = 120.0
@@ -26,19 +26,19 @@ class Slice:
 
 
 def read_slices(path: Path, start: float, max_seconds: float | None, piece_seconds: float) -> Iterator[Slice]:
-    """At least one slice. Together they cover the file from `start`, or at most `max_seconds` of it."""
+    """Yield at least one slice. Together they cover the file from `start`, or at most `max_seconds` of it."""
     left = float("inf") if max_seconds is None else max(max_seconds, SHORTEST_SLICE_SECONDS)
     while left >= SHORTEST_SLICE_SECONDS:
-        stretch = read_stretch(path, start, min(left, LONGEST_SLICE_SECONDS))
-        pieces = find_pieces(stretch.samples, piece_seconds)
-        seconds = len(stretch.samples) / RATE
-        if not stretch.is_last:
-            # Speech that touches the edge may go on, or be just beginning: the next slice hears it whole.
+        chunk = read_audio(path, start, min(left, LONGEST_SLICE_SECONDS))
+        pieces = find_pieces(chunk.samples, piece_seconds)
+        seconds = len(chunk.samples) / RATE
+        if not chunk.is_last:
+            # Speech that touches the edge may go on, or be just beginning: the next slice gets it whole.
             seconds -= MARGIN_SECONDS
             if pieces and pieces[-1].start + pieces[-1].seconds > seconds:
                 seconds = pieces.pop().start
         end = start + seconds
-        yield Slice(pieces, start, end, stretch.is_last, max(stretch.file_seconds, end), stretch.container)
-        if stretch.is_last:
+        yield Slice(pieces, start, end, chunk.is_last, max(chunk.file_seconds, end), chunk.container)
+        if chunk.is_last:
             return
         start, left = end, left - seconds

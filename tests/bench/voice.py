@@ -18,7 +18,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from recado_core.config.settings import Settings
-from recado_speech import hardware, models, open_engine
+from recado_speech import hardware, open_engine
+from recado_speech.whisper import models
 from tests.bench import voice_rivals
 from tests.bench.voice_notes import HINT, error_rate, load_notes
 

@@ -2,7 +2,7 @@ import pytest
 
 from recado_core.config.settings import Settings
 from recado_speech import open_engine
-from recado_speech.models import find_model
+from recado_speech.whisper.models import find_model
 
 
 @pytest.fixture(scope="session")

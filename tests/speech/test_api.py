@@ -4,11 +4,12 @@ from email import message_from_bytes
 from email.utils import format_datetime
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from recado_core.config.settings import Settings
-from recado_speech import BadAudioError, ConfigurationError, RetryableError, open_engine
-from tests.speech.clips import GARDEN, THANKS, TRAIN, joined, silence, write_audio
+from recado_speech import BadAudioError, ConfigurationError, RetryableError, activity, open_engine
+from tests.speech.clips import GARDEN, GARDEN_TEXT, THANKS, TRAIN, joined, noises, silence, write_audio
 from tests.speech.stand_in import serving
 
 KEY = "sk-invented"
@@ -55,6 +56,19 @@ def test_a_key_that_is_merely_in_the_environment_is_not_sent(service, monkeypatc
 def test_silence_is_not_sent(service, tmp_path):
     assert service.engine().transcribe(write_audio(tmp_path / "note.ogg", silence(3))).text == ""
     assert service.asked == []
+
+
+def test_speech_that_the_voice_detector_misses_is_sent_and_marked_uncertain(service, monkeypatch):
+    monkeypatch.setattr(activity, "voice_probabilities", lambda frames: np.zeros(len(frames), np.float32))
+    service.answers = [said(GARDEN_TEXT)]
+    result = service.engine().transcribe(GARDEN)
+    assert (result.text, result.is_uncertain) == (GARDEN_TEXT, True)
+
+
+@pytest.mark.parametrize("invented", ["Obrigado.", "Thank you for watching!", "Legendas pela comunidade Amara.org"])
+def test_what_a_service_invents_for_noise_is_dropped(service, tmp_path, invented):
+    service.answers = [said(invented)]
+    assert service.engine().transcribe(write_audio(tmp_path / "note.ogg", noises()["wind"])).text == ""
 
 
 def test_only_a_word_or_two_is_sent_with_the_usual_language_of_the_chat(service):

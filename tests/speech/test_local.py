@@ -5,19 +5,30 @@ import numpy as np
 import pytest
 
 from recado_core.config.settings import Settings
-from recado_speech import BadAudioError, ConfigurationError, hardware, open_engine
-from tests.speech.clips import DEMO, GARDEN, GARDEN_TEXT, NAME, RATE, TRAIN, TRAIN_TEXT, joined, silence, write_audio
+from recado_speech import BadAudioError, ConfigurationError, activity, hardware, open_engine
+from tests.speech.clips import (
+    DEMO,
+    GARDEN,
+    GARDEN_TEXT,
+    NAME,
+    RATE,
+    TRAIN,
+    TRAIN_TEXT,
+    in_a_noisy_room,
+    joined,
+    noises,
+    silence,
+    write_audio,
+)
 
 TINY = "openai/whisper-tiny"
-TIME = np.arange(5 * RATE) / RATE
-HISS = np.random.default_rng(0).normal(size=len(TIME))
 
 
 def test_a_note_comes_back_as_text_in_its_language(engine):
     result = engine.transcribe(GARDEN)
     assert (result.text, result.language, result.engine, result.model) == (GARDEN_TEXT, "en", "local", TINY)
     assert result.seconds == pytest.approx(4.45, abs=0.05)
-    assert result.resume_at is None
+    assert result.resume_at is None and not result.is_uncertain
 
 
 def test_clear_speech_keeps_its_language_whatever_the_chat_usually_speaks(engine):
@@ -35,14 +46,29 @@ def test_an_unknown_language_names_the_setting(engine):
         engine.transcribe(GARDEN, language="klingon")
 
 
-@pytest.mark.parametrize(
-    "samples",
-    [silence(5), HISS * 0.2, HISS * 0.002, 0.3 * np.sin(2 * np.pi * 440 * TIME), silence(0.02)],
-    ids=["silence", "hiss", "faint hiss", "tone", "an instant"],
-)
-def test_silence_and_noise_give_no_speech(engine, tmp_path, samples):
-    result = engine.transcribe(write_audio(tmp_path / "note.ogg", samples), hint="Ana Souza, Curitiba")
-    assert (result.text, result.language) == ("", "")
+@pytest.mark.parametrize("name", noises())
+def test_silence_and_noise_give_no_speech(engine, tmp_path, name):
+    result = engine.transcribe(write_audio(tmp_path / "note.ogg", noises()[name]), hint="Ana Souza, Curitiba")
+    assert (result.text, result.language, result.is_uncertain) == ("", "", False)
+
+
+def test_speech_that_the_voice_detector_misses_is_transcribed_as_uncertain(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(activity, "voice_probabilities", lambda frames: np.zeros(len(frames), np.float32))
+    result = engine.transcribe(write_audio(tmp_path / "note.ogg", joined(GARDEN, 5, TRAIN)))
+    assert (result.text, result.language, result.is_uncertain) == (f"{GARDEN_TEXT} {TRAIN_TEXT}", "en", True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_speech_in_a_noisy_room_is_transcribed(engine, tmp_path, seed):
+    note = write_audio(tmp_path / "note.ogg", in_a_noisy_room(joined(TRAIN), np.random.default_rng(seed)))
+    assert "station" in engine.transcribe(note).text
+
+
+@pytest.mark.parametrize("kind", ["reversed", "fragment"])
+def test_words_made_out_of_what_is_not_speech_are_uncertain(engine, tmp_path, kind):
+    samples = joined(GARDEN)[::-1].copy() if kind == "reversed" else joined(GARDEN)[RATE : RATE * 13 // 10]
+    result = engine.transcribe(write_audio(tmp_path / "note.ogg", samples))
+    assert result.is_uncertain or not result.text
 
 
 def test_the_end_of_a_long_hint_reaches_a_name_spoken_after_fifty_seconds(engine, tmp_path):

@@ -10,17 +10,18 @@ from ctranslate2.specs import WhisperSpec
 from huggingface_hub import constants
 
 from recado_core.config.settings import Settings
-from recado_speech import ConfigurationError, hardware, models, open_engine
-from recado_speech.cache import made_once
-from recado_speech.convert import convert
+from recado_speech import ConfigurationError, hardware, open_engine
+from recado_speech.cache import build_once
 from recado_speech.download import hub_file
+from recado_speech.whisper import models
+from recado_speech.whisper.convert import convert
 from tests.speech.clips import TRAIN, TRAIN_TEXT
 from tests.speech.stand_in import serving
 
 # In a process of its own, since the hub's client reads its address when imported.
 PROGRAM = """
 import sys
-from recado_speech import models
+from recado_speech.whisper import models
 done = [(0, 0)]
 note = lambda *progress: done.append(progress)
 found = models.automatic_model(True, note) if sys.argv[1] == "automatic" else ("", models.find_model(sys.argv[1], note))
@@ -127,8 +128,8 @@ def test_an_interrupted_conversion_leaves_nothing_that_looks_finished(own_cache)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        made_once("model", interrupted)
-    assert [path.name for path in made_once("model", lambda folder: (folder / "whole").touch()).iterdir()] == ["whole"]
+        build_once("model", interrupted)
+    assert [path.name for path in build_once("model", lambda folder: (folder / "whole").touch()).iterdir()] == ["whole"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from recado_core.events import Attachment
-from recado_speech.audio import RATE, read_stretch
+from recado_speech.audio import RATE, read_audio
 from tests.support.samples import ANA, message
 
 AUDIO = Path(__file__).parents[1] / "audio"
@@ -40,7 +40,7 @@ def hosted(wa, content, media_type="audio", *, chat=ANA, status=None, times=None
 
 
 def samples_of(name):
-    return read_stretch(AUDIO / f"{name}.ogg", 0, 30).samples
+    return read_audio(AUDIO / f"{name}.ogg", 0, 30).samples
 
 
 def silence(seconds):

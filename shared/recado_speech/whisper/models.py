@@ -8,7 +8,7 @@ from pathlib import Path
 from faster_whisper.utils import _MODELS as READY_MADE
 
 from recado_core.i18n import _
-from recado_speech.cache import cached_folder, made_once, version_of
+from recado_speech.cache import build_once, cached_folder, fingerprint
 from recado_speech.engine import Progress
 from recado_speech.errors import ConfigurationError
 
@@ -32,7 +32,7 @@ def automatic_model(wants_large: bool, on_download: Progress | None) -> tuple[st
         except ConfigurationError:
             log.warning("%s cannot be had, so %s is used. Set RECADO_MODEL=%s to try again.", LARGE, SMALL, LARGE)
     folder = find_model(SMALL, on_download)
-    made_once(LARGE_REFUSED, lambda _folder: None)
+    build_once(LARGE_REFUSED, lambda _folder: None)
     return SMALL, folder
 
 
@@ -73,7 +73,7 @@ def _from_folder(folder: Path) -> Path:
     if not (folder / "model.safetensors").is_file():
         sentence = _("RECADO_MODEL is the folder {folder}, which has no model.bin or model.safetensors.")
         raise ConfigurationError(sentence.format(folder=folder))
-    return made_once(f"folder-{version_of(folder / 'model.safetensors')}", lambda target: _convert(folder, target))
+    return build_once(f"folder-{fingerprint(folder / 'model.safetensors')}", lambda target: _convert(folder, target))
 
 
 def _from_hub(name: str, ready_made: str, checkpoint: str, on_download: Progress | None) -> Path:
@@ -106,7 +106,7 @@ def _from_hub(name: str, ready_made: str, checkpoint: str, on_download: Progress
         except (OSError, ValueError, RuntimeError, HTTPError) as error:
             log.info("%s cannot be had (%s), so %s is tried.", ready_made, type(error).__name__, checkpoint)
     try:
-        return made_once(converted, fetch_and_convert)
+        return build_once(converted, fetch_and_convert)
     except (OSError, ValueError, RuntimeError, HTTPError) as error:
         cause = getattr(error, "strerror", None) or type(error.__cause__ or error).__name__
         sentence = _(
@@ -117,7 +117,7 @@ def _from_hub(name: str, ready_made: str, checkpoint: str, on_download: Progress
 
 
 def _convert(source: Path, target: Path) -> None:
-    from recado_speech.convert import convert
+    from recado_speech.whisper.convert import convert
 
     log.info("Converting the speech model. This happens once.")
     convert(source, target)

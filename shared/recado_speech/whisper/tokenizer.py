@@ -1,19 +1,20 @@
-"""Whisper's vocabulary: prompts in, text out."""
+"""Turn hints into Whisper's prompts, and its tokens into text."""
 
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from recado_speech.network import MAX_TOKENS
+from recado_speech.whisper.backend import MAX_TOKENS
 
 MAX_HINT_TOKENS = MAX_TOKENS // 2 - 1  # what Whisper was trained with
 
 
-class Tokens:
+class WhisperTokenizer:
     def __init__(self, path: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(path))
         self.end = self._special("endoftext")
         self.start = self._special("startoftranscript")
+        self.no_speech = self._special("notimestamps") - 1  # its name differs between models
         self.multilingual = self.end > 50256  # the English-only models have one token fewer before it
         self.languages: dict[str, int] = {
             str(self._tokenizer.id_to_token(token)).strip("<|>"): token
@@ -31,7 +32,7 @@ class Tokens:
         return [*self._hint(hint), self.start, *task, self._special("notimestamps")]
 
     def _hint(self, hint: str) -> list[int]:
-        """The end of the hint, where the most important words are."""
+        """Encode the end of the hint, where the most important words are."""
         if not hint.strip():
             return []
         tokens = self._tokenizer.encode(" " + hint.strip(), add_special_tokens=False).ids
