@@ -1,5 +1,9 @@
-"""Cursors: a few whole numbers as one short word. They grant nothing, since every read goes through the views."""
+"""Cursors: a few whole numbers, and a search's query, as one word.
 
+They grant nothing, since every read goes through the views.
+"""
+
+import base64
 import re
 import zlib
 from datetime import UTC, datetime
@@ -20,12 +24,16 @@ _LETTERS: dict[Purpose, str] = {
     "since": "t",
     "changes": "u",
 }
-_CURSOR = re.compile(r"([g-w](?:[0-9a-f]{0,13}x){1,12})([0-9a-f]{4})")
+_CURSOR = re.compile(
+    r"(?P<body>(?P<numbers>[g-w](?:[0-9a-f]{0,13}x){1,12})(?:z(?P<text>[a-z2-7]+))?)(?P<check>[0-9a-f]{4})"
+)
 _LAST_SECOND = 253_370_000_000  # the year 9998
 
 
-def write_cursor(purpose: Purpose, *numbers: int) -> str:
+def write_cursor(purpose: Purpose, *numbers: int, text: str = "") -> str:
     body = _LETTERS[purpose] + "".join(f"{number:x}x" if number else "x" for number in numbers)
+    if text:
+        body += "z" + base64.b32encode(text.encode(errors="replace")).decode().rstrip("=").lower()
     return body + _check_digits(body)
 
 
@@ -37,9 +45,22 @@ def is_cursor(text: str, purpose: Purpose | None = None) -> bool:
 def read_cursor(text: str, purpose: Purpose, count: int) -> list[int]:
     """A model may miscopy one, and must not then get a wrong page."""
     found = _CURSOR.fullmatch(text.strip())
-    if not (found and is_cursor(text, purpose) and found[2] == _check_digits(found[1]) and text.count("x") == count):
+    if not (found and is_cursor(text, purpose) and found["check"] == _check_digits(found["body"])):
         raise not_a_cursor()
-    return [int(digits or "0", 16) for digits in found[1][1:-1].split("x")]
+    numbers = [int(digits or "0", 16) for digits in found["numbers"][1:-1].split("x")]
+    if len(numbers) != count:
+        raise not_a_cursor()
+    return numbers
+
+
+def text_in_cursor(cursor: str) -> str:
+    """Return the text that a cursor carries, once `read_cursor` has accepted it."""
+    found = _CURSOR.fullmatch(cursor.strip())
+    encoded = (found and found["text"]) or ""
+    try:
+        return base64.b32decode(encoded + "=" * (-len(encoded) % 8), casefold=True).decode()
+    except ValueError:
+        raise not_a_cursor() from None
 
 
 def not_a_cursor() -> Refusal:

@@ -29,7 +29,12 @@ KINDS: dict[str, tuple[str, ...]] = {
     "poll": ("poll",),
     "business": ("business",),
     "notice": ("notice",),
+    "call": ("call",),
+    "event": ("event",),
+    "link": (),  # any message that holds one
 }
+# In a cursor, these share one number.
+_FROM_ME, _MENTIONS_ME, _IN_GROUPS, _IN_DIRECT_CHATS = 1, 2, 4, 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Filters:
     kind: str = ""
     after: datetime | None = None
     before: datetime | None = None
+    mentions_me: bool = False
+    in_groups: bool | None = None
 
     @classmethod
     def typed(
@@ -63,13 +70,15 @@ class Filters:
         cls, call: Call, connection: Connection, cursor: str, purpose: Purpose, chat: str
     ) -> tuple[Self, Position]:
         """A cursor holds its filters, so `7d` does not drift between pages, and it is enough by itself."""
-        at, number, chat_id, sender_id, from_me, kind, after, before = read_cursor(cursor, purpose, 8)
+        at, number, chat_id, sender_id, flags, kind, after, before = read_cursor(cursor, purpose, 8)
         if kind >= len(KINDS):
             raise not_a_cursor()
         filters = cls(
             chat=None if chat.strip() else _party(connection, "chat", chat_id),
             sender=_party(connection, "person", sender_id),
-            from_me=bool(from_me),
+            from_me=bool(flags & _FROM_ME),
+            mentions_me=bool(flags & _MENTIONS_ME),
+            in_groups=bool(flags & _IN_GROUPS) if flags & (_IN_GROUPS | _IN_DIRECT_CHATS) else None,
             kind=list(KINDS)[kind],
             after=moment_at(after) if after else None,
             before=moment_at(before) if before else None,
@@ -78,16 +87,20 @@ class Filters:
             filters = replace(filters, chat=find_chat(connection, chat, call.preferences.region))
         return filters, Position(moment_at(at), number)
 
-    def cursor(self, purpose: Purpose, at: datetime, number: int) -> str:
+    def cursor(self, purpose: Purpose, at: datetime, number: int, query: str = "") -> str:
         parties = (party.id if party else 0 for party in (self.chat, self.sender))
         period = map(seconds_of, (self.after, self.before))
+        flags = self.from_me * _FROM_ME | self.mentions_me * _MENTIONS_ME
+        flags |= {None: 0, True: _IN_GROUPS, False: _IN_DIRECT_CHATS}[self.in_groups]
         return write_cursor(
-            purpose, seconds_of(at), number, *parties, self.from_me, list(KINDS).index(self.kind), *period
+            purpose, seconds_of(at), number, *parties, flags, list(KINDS).index(self.kind), *period, text=query
         )
 
     def selection(self, call: Call) -> MessageFilter:
         chat_ids = [self.chat.id] if self.chat else call.token.chat_ids
-        return MessageFilter(chat_ids, self.sender, self.from_me, KINDS[self.kind], self.after, self.before)
+        return MessageFilter(
+            chat_ids, self.sender, self.from_me, KINDS[self.kind], self.after, self.before, self.in_groups
+        )
 
     @property
     def known(self) -> list[ChatRef]:

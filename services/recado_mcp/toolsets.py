@@ -65,7 +65,7 @@ def read_or_search(call: Call, arguments: ReadOrSearch) -> Messages:
     # That bridge has no cursors, so ours travel in `before`.
     if is_cursor(arguments.before):
         given["cursor"] = given.pop("before")
-    if arguments.query.strip() and not is_cursor(arguments.before, "part"):
+    if is_cursor(arguments.before, "search") or (arguments.query.strip() and not is_cursor(arguments.before, "part")):
         answer = search_messages.function(call, SearchMessages(**given))
     else:
         answer = read_messages.function(call, ReadMessages(**given))

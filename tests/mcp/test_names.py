@@ -77,5 +77,5 @@ def test_the_same_functions_read_under_every_role(db, role):
     with db.connect(role) as connection:
         tokens.act_as(connection, tokens.digest_of(AGENT_TOKEN))
         selection = timeline.MessageFilter([lookup.find_chat(connection, "ana", "BR").id])
-        (place,) = engine.search(connection, "calha", selection, 5).places
+        (place,) = engine.search(connection, "calha", selection, 5).positions
         assert [line.text for line in lines.load_lines(connection, [place.id])] == ["as calhas"]

@@ -9,6 +9,7 @@ from recado_core.db.connection import scalar
 from recado_core.events import MAX_TEXT, Contact, Edit, Revoke
 from recado_core.people.lookup import find_chat
 from recado_core.search import engine
+from recado_core.search.query import Query
 from recado_core.search.timeline import MessageFilter
 from tests.support.reading import at, notes, numbers, pages, said, transcribe
 from tests.support.samples import ANA, BRUNO, CARLA, GROUP, message, voice_note
@@ -143,7 +144,7 @@ def test_walking_and_looking_up_give_what_a_plain_scan_gives(db, monkeypatch):
     scopes = (None, [], [ana.id], [group.id], [ana.id, bruno.id], [bruno.id, group.id], [ana.id, group.id])
     for query, sender, scope in itertools.product((*words, "aa cc", "bb dd"), (None, ana), scopes):
         places = []
-        while page := engine.search(db.admin, query, MessageFilter(scope, sender), 17, *places[-1:]).places:
+        while page := engine.search(db.admin, query, MessageFilter(scope, sender), 17, *places[-1:]).positions:
             places += page
         assert [place.id for place in places] == [
             row.id
@@ -163,8 +164,8 @@ def test_any_text_can_be_stored_and_is_found_by_itself(door, db):
         assert db.store(message(text=text)) == 1
         response = door.post("search_messages", query=text)
         if response.status_code != 200:
-            assert "nothing to search for" in response.text or "at most" in response.text
-        else:
+            assert any(reason in response.text for reason in ("nothing to search for", "at most", "at least"))
+        elif not any(clause.excluded for clause in Query.parse(text).clauses):
             assert db.value("SELECT max(id) FROM message") in numbers(response.json()["text"])
 
     check()

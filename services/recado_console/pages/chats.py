@@ -53,7 +53,7 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
             LISTED + 1,
             position_of(connection, before),
         )
-        positions, respelled, problem = found.places, found.respelled, ""
+        positions, respelled, problem = found.positions, found.respelled, ""
     except Refusal as refusal:
         positions, respelled, problem = [], {}, str(refusal)
     spellings = [spelling for near in respelled.values() for spelling in near]

@@ -1,118 +1,170 @@
-"""A search as someone typed it, and as Postgres takes it."""
+"""Parsing a search as someone typed it into a Postgres `tsquery`."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.search.terms import phrase_query
-from recado_core.search.word_forms import inflections
+from recado_core.search.abbreviations import EXPRESSIONS
+from recado_core.search.amounts import SCALED_AMOUNT, amount_spellings
+from recado_core.search.terms import PREFIX, phrase_query
+from recado_core.search.word_forms import forms_of, inflections
 from recado_core.text.folding import fold
 from recado_core.text.words import PHONE_DIGITS, digits_of, words_of
 
 MAX_QUERY = 500
-MAX_PARTS = 32
+MAX_CLAUSES = 32
 
 _QUOTES = '"“”„«»'
 _PHONE = r"(?:\+\d{1,3} ?)?(?:\(\d+\)|\b\d{2,3}) ?(?:9 )?\d{3,5}[ .-]?\d{4}\b(?!\S)"
-_CURRENCY = r"(?:(?i:r|us)\$ ?(?=\d))?"  # the message may say `reais`, or nothing
-_PART = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]|{_CURRENCY}({_PHONE}|[^\s{_QUOTES}]+)")
+_CURRENCY = r"(?:(?i:r|us)?\$ ?(?=\d))?"  # the message may say `reais`, or nothing
+_TOKEN = re.compile(
+    rf"""(?P<minus>(?<!\S)[-−–](?=[\w@({_QUOTES}]))?
+    (?: [{_QUOTES}](?P<quoted>[^{_QUOTES}]+)[{_QUOTES}]
+      | (?-x:{_CURRENCY}(?P<bare>{_PHONE}|{SCALED_AMOUNT}|[^\s{_QUOTES}]+)) )""",
+    re.VERBOSE,
+)
+_OPERATORS = {"OR": "or", "OU": "or", "|": "or", "AND": "and", "E": "and", "NOT": "not"}
 _ONLY_A_NUMBER = re.compile(r"[+(]?[0-9][0-9 ()./-]*")
 _NO_CENTS = re.compile(r"(?<=\d)[.,]00$")
 _LINK_START = re.compile(r"^(https?://)?(www\.)?(?=\S)", re.IGNORECASE)
+_WILDCARD = re.compile(r"(?<=\w)\*+\)*$")
 _LONGEST_PHRASE = 64
-_ANY_ENDING = ":*"
+_SHORTEST_PREFIX = 2
+
+Phrase = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Part:
-    """What must be in a message: any one of some runs of words."""
+class Clause:
+    """One condition of a search: a message must hold any one of these phrases, or with `excluded` none of them."""
 
-    runs: tuple[tuple[str, ...], ...]
+    phrases: tuple[Phrase, ...]
     word: str = ""  # if it is a single word out of quotes, which may have been misspelt
+    names: tuple[str, ...] = ()  # its words and numbers out of quotes, which may name someone who is mentioned
+    excluded: bool = False
 
     @classmethod
-    def any_of(cls, words: Iterable[str], word: str = "") -> Self:
-        return cls(tuple((form,) for form in words), word)
+    def any_of(cls, forms: Iterable[str], word: str = "") -> Self:
+        return cls(tuple(tuple(form.split()) for form in forms), word, (word,) if word else ())
+
+    def or_any_of(self, terms: Iterable[str]) -> Self:
+        return replace(self, phrases=self.phrases + tuple((term,) for term in terms))
 
     @property
     def tsquery(self) -> str:
-        return "(" + "|".join(map(phrase_query, self.runs)) + ")"
+        return "!" * self.excluded + "(" + "|".join(map(phrase_query, self.phrases)) + ")"
 
 
 @dataclass(frozen=True)
 class Query:
-    parts: tuple[Part, ...]
+    """Clauses that must all hold. With none, every message matches."""
+
+    clauses: tuple[Clause, ...] = ()
 
     @classmethod
     def parse(cls, typed: str) -> Self:
         if len(typed) > MAX_QUERY:
             raise Refusal(_("A search can have {count} characters at most. Use fewer words.").format(count=MAX_QUERY))
-        parts = tuple(dict.fromkeys(_parts_in(typed)))
-        if not parts:
+        clauses = tuple(dict.fromkeys(_with_expressions(_clauses_in(typed))))
+        if not clauses and typed.strip(" *\t\n"):
             raise Refusal(_("There is nothing to search for. Give a word, a number or an emoji."))
-        if len(parts) > MAX_PARTS:
-            raise Refusal(_("A search can have {count} words at most. Use fewer words.").format(count=MAX_PARTS))
-        return cls(parts)
+        if len(clauses) > MAX_CLAUSES:
+            raise Refusal(_("A search can have {count} words at most. Use fewer words.").format(count=MAX_CLAUSES))
+        return cls(clauses)
 
     @property
     def tsquery(self) -> str:
-        return "&".join(part.tsquery for part in self.parts)
+        return "&".join(clause.tsquery for clause in self.clauses)
+
+    @property
+    def required(self) -> list[Clause]:
+        return [clause for clause in self.clauses if not clause.excluded]
 
     def respelled(self, spellings: Mapping[str, list[str]]) -> Self:
-        """With each of these words as any of its spellings, or as the start of a longer one."""
+        """Return the query with each of these words as any of its spellings, or as the start of a longer word."""
 
-        def widened(word: str) -> Part:
-            return Part.any_of([*chain.from_iterable(map(inflections, spellings[word])), word + _ANY_ENDING])
+        def widened(word: str) -> Clause:
+            return Clause.any_of([*chain.from_iterable(map(inflections, spellings[word])), word + PREFIX])
 
-        return type(self)(tuple(widened(part.word) if part.word in spellings else part for part in self.parts))
+        return type(self)(tuple(widened(it.word) if it.word in spellings else it for it in self.clauses))
 
     def first_match(self, text: str) -> int:
-        """About where in a text the most telling part stands."""
+        """Return about where in a text the longest clause matches, or 0."""
         folded = fold(text)
-        for part in sorted(self.parts, key=lambda part: -len("".join(part.runs[0]))):
-            runs = "|".join(r"\W*".join(map(_pattern_of, run)) for run in part.runs)
-            if match := re.search(rf"(?<![a-z])(?:{runs})(?![a-z])", folded):
+        for clause in sorted(self.required, key=lambda clause: -len("".join(clause.phrases[0]))):
+            phrases = "|".join(r"\W*".join(map(_pattern_of, phrase)) for phrase in clause.phrases)
+            if match := re.search(rf"(?<![a-z])(?:{phrases})(?![a-z])", folded):
                 return match.start() * len(text) // len(folded)
         return 0
 
 
-def _parts_in(typed: str) -> list[Part]:
-    """`OR` between two makes one of them."""
-    pieces = _PART.findall(typed)
-    parts: list[Part] = []
-    is_alternative = False
-    for position, (quoted, bare) in enumerate(pieces, 1):
-        if bare == "OR" and parts and position < len(pieces):
-            is_alternative = True
-        elif (part := _phrase(quoted) if quoted else _unquoted(bare)).runs[0]:
-            parts.append(Part(parts.pop().runs + part.runs) if is_alternative else part)
-            is_alternative = False
-    return parts
+def _clauses_in(typed: str) -> list[Clause]:
+    """Split a search at its spaces and apply its operators. One that has nothing to work on is an ordinary word."""
+    tokens = list(_TOKEN.finditer(typed))
+    clauses: list[Clause] = []
+    operators: set[str] = set()
+    for token in tokens:
+        operator = _OPERATORS.get(token[0])
+        if operator and token is not tokens[-1] and (clauses or operator == "not"):
+            operators.add(operator)
+            continue
+        clause = _phrase(token["quoted"]) if token["quoted"] else _unquoted(token["bare"])
+        if not clause.phrases[0]:
+            continue
+        is_negative_number = len(tokens) == 1 and token[0][1:2].isdigit()
+        if (token["minus"] and not is_negative_number) or "not" in operators:
+            clause = replace(clause, word="", excluded=True)
+        elif "or" in operators:
+            is_in_brackets = typed.count("(", 0, token.start()) > typed.count(")", 0, token.start())
+            if is_in_brackets or not clauses[-1].excluded:
+                last = clauses.pop()
+                clause = Clause(last.phrases + clause.phrases, "", last.names + clause.names, last.excluded)
+        clauses.append(clause)
+        operators.clear()
+    return clauses
+
+
+def _with_expressions(clauses: Sequence[Clause]) -> list[Clause]:
+    """Let `fds` stand for each word of `fim de semana`, and so on."""
+    clauses, words = list(clauses), tuple(clause.word for clause in clauses)
+    for expression, short_forms in EXPRESSIONS.items():
+        for start in range(len(words)):
+            if words[start : (end := start + len(expression))] == expression:
+                clauses[start:end] = [clause.or_any_of(short_forms) for clause in clauses[start:end]]
+    return clauses
 
 
 def _pattern_of(word: str) -> str:
-    if word.endswith(_ANY_ENDING):
-        return re.escape(word.removesuffix(_ANY_ENDING)) + "[a-z]*"
+    if word.endswith(PREFIX):
+        return re.escape(word.removesuffix(PREFIX)) + "[a-z]*"
     return "[.,]?".join(word) if word.isdigit() else re.escape(word)
 
 
-def _phrase(text: str) -> Part:
-    runs = [tuple(words_of(text)[:_LONGEST_PHRASE])]
-    if _ONLY_A_NUMBER.fullmatch(text) and PHONE_DIGITS <= len(digits := digits_of(text)) <= 20:
-        runs.append((digits,))
-        if text.startswith("+"):  # the message may lack the country code
-            runs += [(digits[-length:],) for length in (10, 11)]
-    return Part(tuple(dict.fromkeys(runs)))
+def _phrase(text: str) -> Clause:
+    phrases = [tuple(words_of(text)[:_LONGEST_PHRASE])]
+    if not (_ONLY_A_NUMBER.fullmatch(text) and PHONE_DIGITS <= len(digits := digits_of(text)) <= 20):
+        return Clause(tuple(phrases))
+    phrases.append((digits,))
+    if text.startswith("+"):  # the message may lack the country code
+        phrases += [(digits[-length:],) for length in (10, 11)]
+    return Clause(tuple(dict.fromkeys(phrases)), names=(digits,))
 
 
-def _unquoted(text: str) -> Part:
-    """Punctuation inside it, as in a link, a price or `segunda-feira`, keeps its words together."""
+def _unquoted(text: str) -> Clause:
+    """Read one token. Punctuation inside it, as in a link, a price or `segunda-feira`, keeps its words together."""
     text = _NO_CENTS.sub("", _LINK_START.sub("", text))
     words = words_of(text)
+    if words and _WILDCARD.search(text) and not text.startswith("*"):  # `*word*` is WhatsApp's bold
+        if len(words[-1]) < _SHORTEST_PREFIX and words[-1].isascii():
+            raise Refusal(_("Put at least {count} letters before a `*`.").format(count=_SHORTEST_PREFIX))
+        return Clause(((*words[:-1][:_LONGEST_PHRASE], words[-1] + PREFIX),))
     if len(words) == 1 and words[0].isalpha():
-        return Part.any_of(inflections(words[0]), words[0])
-    return _phrase(text)
+        if text.startswith("@") and words[0].isascii():
+            return Clause(((f"@{words[0]}",),), names=(f"@{words[0]}",))
+        return Clause.any_of(forms_of(words[0]), words[0])
+    clause = _phrase(text.removeprefix("@"))
+    return replace(clause, phrases=tuple(dict.fromkeys([*clause.phrases, *amount_spellings(text.strip("()?!,."))])))

@@ -1,4 +1,4 @@
-"""How text becomes the terms of the search index. Words are stored as written; a query brings their plurals."""
+"""How text becomes the terms of the search index. Words are stored as written; a query brings their other forms."""
 
 import re
 from collections import Counter
@@ -9,6 +9,9 @@ from operator import add
 from recado_core.text.folding import fold
 from recado_core.text.words import PHONE_DIGITS, THOUSANDS_SEPARATOR, digits_of, split_folded
 
+PREFIX = ":*"  # after a word of a query: any word that starts so
+LINK_TERM = "_link"  # of a text that holds a link
+
 _SMALL_WORD = 3  # letters
 # Postgres keeps no more positions than these. A text with more is marked, and its phrases are found by pairs of words.
 _LAST_POSITION, _POSITIONS_OF_A_WORD = 16_383, 255
@@ -18,13 +21,20 @@ _POSITIONS = [f":{position}" for position in range(1, 201)]
 
 _DIGIT = re.compile(r"[0-9]")
 _MENTION = re.compile(r"@(?<!\w@)[0-9]{10,}")  # its digits may be a hidden person's
+# A term of its own, which only a search for a visible person, or for that `@name`, asks for.
+_MENTION_TERM = re.compile(r"(?<!\w)@(?:[0-9]{6,20}|[a-z]{1,64})")
+_EMAIL_DOMAIN = re.compile(r"(?<=\w)@[\w.-]+")
+_LINK = re.compile(r"https?://\S|\bwww\.\w|\w\.(?:(?:com|net|org|br)\b|[a-z]{2,3}/)")
+_LINK_PUNCTUATION = re.compile(r"[.:][\w/]")  # far quicker to rule out
 _LONG_NUMBER = re.compile(rf"[0-9](?:[ ()./-]{{0,2}}[0-9]){{{PHONE_DIGITS - 1},19}}")
 
 
 def index_terms(text: str) -> str:
-    """As a `tsvector` literal."""
+    """Return a text's terms as a `tsvector` literal."""
     folded = fold(text)
-    extras: list[str] = []
+    extras: list[str] = _MENTION_TERM.findall(folded) if "@" in folded else []
+    if _LINK_PUNCTUATION.search(folded) and _LINK.search(_EMAIL_DOMAIN.sub("", folded)):
+        extras.append(LINK_TERM)
     if _DIGIT.search(folded):
         folded = _MENTION.sub(" ", folded)
         # So a phone number is found however it is punctuated, and without its country or area code.
@@ -42,14 +52,16 @@ def index_terms(text: str) -> str:
 
 
 def phrase_query(words: Sequence[str]) -> str:
-    """The `tsquery` for these words in a row."""
+    """Return the `tsquery` for these words in a row."""
     if len(words) == 1:
         return words[0]
+    if words[-1].endswith(PREFIX):
+        return "<->".join(words)
     return "&".join(["<->".join(words), *_short_pairs(words)]) + "|" + "&".join([_LONG_TEXT, *_pairs(words)])
 
 
 def _short_pairs(words: Sequence[str]) -> list[str]:
-    """Small or repeated neighbours as terms of their own, or a phrase of them would visit much of the archive."""
+    """Join small or repeated neighbours into terms, or a phrase of them would visit much of the archive."""
     return [
         f"{first}_{second}"
         for first, second in pairwise(words)

@@ -1,4 +1,4 @@
-"""Walking messages in order of time, always along an index, so that a page costs the same at any depth."""
+"""Reading messages in order of time, always along an index, so that a page costs the same at any depth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,23 +24,24 @@ class MessageFilter:
     kinds: Sequence[str] = ()
     after: datetime | None = None  # inclusive
     before: datetime | None = None
+    in_groups: bool | None = None  # None: groups and direct chats alike
 
-    def condition(self, before: Position) -> tuple[str, dict[str, Any]]:
-        """What the selected messages before a place have in common, and its parameters."""
+    def condition(self, before: Position | None = None) -> tuple[str, dict[str, Any]]:
+        """Return the SQL condition for the selected messages before a position, and its parameters."""
         branches = self._branches("chat_id = ANY (%(chats)s::int[])", before, backwards=True)
         return f"(({') OR ('.join(branches)}))", self._values(before)
 
     def walk(
         self, columns: str, limit: int, beyond: Position | None, backwards: bool = True, also: str = "true"
     ) -> tuple[str, dict[str, Any]]:
-        """A query for the first selected messages beyond a place that `also` meet a condition, and its parameters."""
+        """Return a query for the first selected messages beyond a position that `also` meet a condition."""
         order = f"ORDER BY at DESC, id DESC LIMIT {limit:d}" if backwards else f"ORDER BY at, id LIMIT {limit:d}"
         source, in_chats = "{}", "chat_id = (%(chats)s::int[])[1]"
         if self.walks_at_once > 1:
             source = f"SELECT walked.* FROM unnest(%(chats)s::int[]) AS one_chat, LATERAL ({{}}) walked {order}"
             in_chats = "chat_id = one_chat"
         elif self.chat_ids and len(self.chat_ids) > 1:
-            in_chats = "chat_id + 0 = ANY (%(chats)s::int[])"  # the sum leaves the walk to the sender's index
+            in_chats = "chat_id + 0 = ANY (%(chats)s::int[])"  # `+ 0` keeps the planner off the index of chats
         queries = [
             f"SELECT {columns} FROM message WHERE {branch} AND {also} {order}"
             for branch in self._branches(in_chats, beyond, backwards)
@@ -50,14 +51,21 @@ class MessageFilter:
 
     @property
     def walks_at_once(self) -> int:
-        """Several chats are each walked as far as the limit."""
+        """Count the index scans of one walk: several chats are each scanned as far as the limit."""
         return len(self.chat_ids) if self.chat_ids and not self.sender else 1
 
+    @property
+    def chat_type_condition(self) -> str:
+        if self.in_groups is None:
+            return "true"
+        return f"(chat_id IN (SELECT id FROM chat WHERE is_group)) IS {'TRUE' if self.in_groups else 'FALSE'}"
+
     def _branches(self, in_chats: str, beyond: Position | None, backwards: bool) -> list[str]:
-        """Alternatives that do not overlap, each served in order by one index."""
+        """Return conditions that do not overlap, each served in order by one index."""
         wanted = {
             in_chats: self.chat_ids is not None,
             "from_me": self.from_me,
+            self.chat_type_condition: self.in_groups is not None,
             "at >= %(after)s": self.after,
             "at < %(before)s": self.before,
             f"(at, id) {'<' if backwards else '>'} (%(at)s, %(id)s::bigint)": beyond,
@@ -71,7 +79,7 @@ class MessageFilter:
         return [" AND ".join([sender, kind, *common]) for sender in self._senders() for kind in kinds or ["true"]]
 
     def _senders(self) -> list[str]:
-        """Someone writes in their own chat and in groups. A walk where nothing is selected would be a long one."""
+        """Return a condition for the sender's own chat and one for groups, less any that can select nothing."""
         if not self.sender:
             return ["true"]
         own = "chat_id = %(sender)s::int AND NOT from_me"
@@ -94,18 +102,18 @@ class MessageFilter:
 def latest(
     connection: Connection, selection: MessageFilter, limit: int, before: Position | None = None
 ) -> list[Position]:
-    """Newest first."""
-    return _places(connection, selection, limit, before, backwards=True)
+    """Return the latest selected messages, newest first."""
+    return _positions(connection, selection, limit, before, backwards=True)
 
 
 def earliest(
     connection: Connection, selection: MessageFilter, limit: int, after: Position | None = None
 ) -> list[Position]:
-    """Oldest first."""
-    return _places(connection, selection, limit, after, backwards=False)
+    """Return the earliest selected messages, oldest first."""
+    return _positions(connection, selection, limit, after, backwards=False)
 
 
-def _places(
+def _positions(
     connection: Connection, selection: MessageFilter, limit: int, beyond: Position | None, backwards: bool
 ) -> list[Position]:
     return list(map(Position._make, connection.execute(*selection.walk("at, id", limit, beyond, backwards)).fetchall()))
