@@ -1,11 +1,11 @@
-"""Any OpenAI-compatible endpoint."""
+"""The client of an OpenAI-compatible endpoint."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import httpx2
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from recado_core.api.assistant import MAX_MODELS, Problem
 
@@ -16,25 +16,30 @@ Response = TypeVar("Response", bound=BaseModel)
 
 
 class EndpointError(Exception):
-    """It holds only the kind of error: an endpoint's own words may quote a message or the key."""
+    """A failed call. It holds only its kind: an endpoint's own words may quote a message or the key."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
 
 
-class FunctionCall(BaseModel):
+class _KeepsUnknownFields(BaseModel):
+    """Models sign their reasoning in fields of their own, and refuse a conversation that comes back without them."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class FunctionCall(_KeepsUnknownFields):
     name: str
     arguments: str | dict[str, Any] = ""  # JSON by the standard, but some servers parse it
 
 
-class ToolCall(BaseModel):
+class ToolCall(_KeepsUnknownFields):
     id: str = ""
-    type: str = "function"
     function: FunctionCall
 
 
-class CompletionMessage(BaseModel):
+class CompletionMessage(_KeepsUnknownFields):
     content: str | None = None
     tool_calls: list[ToolCall] | None = None
 
@@ -62,7 +67,7 @@ class Endpoint:
         self._http = httpx2.AsyncClient(base_url=url, headers=headers, trust_env=False)
 
     async def models(self) -> list[str]:
-        """Empty where the server keeps no list."""
+        """List the models' names; none where the server keeps no list."""
         try:
             listed = await self._request(_Models, "GET", "/models", timeout=_LIST_SECONDS)
         except EndpointError as error:

@@ -1,8 +1,9 @@
-"""Recado's MCP client, as any agent uses it."""
+"""The assistant's client of Recado's MCP server. It has no rights that another agent could not be given."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
+from http import HTTPStatus
 from typing import Any
 
 import httpx2
@@ -16,6 +17,14 @@ _CALL_SECONDS = 60
 
 class ToolRefused(Exception):
     """A tool's refusal. Its sentence is left out, since it may hold a name."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+class Outage(Exception):
+    """Some part of Recado is down or behind, so the same call may work later."""
 
 
 class ChatMessage(BaseModel):
@@ -47,11 +56,12 @@ class McpClient:
     async def data(self, tool: str, **arguments: Any) -> Any:
         result = await self._client.call_tool(tool, arguments, meta=_STRUCTURED)
         if result.is_error:
-            raise ToolRefused
+            status = (result.structured_content or {}).get("status", HTTPStatus.SERVICE_UNAVAILABLE)
+            raise Outage() if status == HTTPStatus.SERVICE_UNAVAILABLE else ToolRefused(status)
         return result.structured_content
 
     async def text(self, tool: str, arguments: dict[str, Any]) -> str:
-        """A refusal is an answer too."""
+        """Return a tool's answer, or its refusal, as a model would read it."""
         result = await self._client.call_tool(tool, arguments)
         return "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
 
@@ -64,7 +74,7 @@ class McpClient:
 
 @asynccontextmanager
 async def open_client(url: str, secret: str) -> AsyncIterator[McpClient]:
-    """It cannot be asked for approval, so the guard leaves its messages to the owner."""
+    """Connect with one token. It cannot be asked for approval, so the guard leaves its messages to the owner."""
     headers = {"Authorization": f"Bearer {secret}"}
     async with (
         # The address is plain HTTP, so there is no use in loading certificates.

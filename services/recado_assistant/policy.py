@@ -1,4 +1,4 @@
-"""Whether it is the assistant's turn to speak in a chat."""
+"""Decides whether the assistant replies in a chat now, later or not at all."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -6,58 +6,53 @@ from itertools import pairwise
 from typing import Literal
 
 from recado_assistant.mcp_client import ChatMessage
-from recado_assistant.state import ChatState, digest_of_text
-from recado_core.api.assistant import Pause
+from recado_assistant.state import PAUSE, ChatState
+from recado_core.api.assistant import AllowedSender, Pause
 
 BACKLOG_AFTER = timedelta(minutes=15)
 TRANSCRIPT_WAIT = timedelta(minutes=5)
-PAUSE = timedelta(hours=12)
 # Signs of a bot on the other side: it answers faster than anyone reads, or it never lets the talk end.
 INSTANT, MAX_INSTANT_ANSWERS = timedelta(seconds=3), 3
 MAX_REPLIES = {timedelta(minutes=30): 10, timedelta(days=1): 40}
+_CLOCK_SLACK = timedelta(minutes=5)
 
-Decision = Literal["reply", "wait", "skip"]
+Decision = Literal["reply", "wait", "skip", "too_late"]
 
 
-def decide(lines: Sequence[ChatMessage], chat: ChatState, since: datetime, now: datetime) -> Decision:
-    """It notes a pause in `chat`. `since` is when this sender was put on the list."""
-    since = since.replace(microsecond=0)  # WhatsApp's times are whole seconds
-    talk = [line for line in lines if line.kind not in ("notice", "call") and line.at >= since]
-    own = _own_numbers(talk, chat)
-    for line in talk:
-        if line.from_me and line.number not in own and line.number > chat.handled:
-            _pause(chat, "owner_wrote", line.at)
-    unanswered = [
-        line
-        for line in talk
-        if not (line.from_me or line.deleted)
-        and line.origin == "live"
-        and line.number > chat.handled
-        and now - line.at < BACKLOG_AFTER
-    ]
-    if unanswered and not chat.pause_at(now) and _seems_a_bot(talk, own, chat, now):
-        _pause(chat, "too_many_turns", now)
-    if chat.pause_at(now) or not unanswered:
+def decide(messages: Sequence[ChatMessage], chat: ChatState, sender: AllowedSender, now: datetime) -> Decision:
+    """Return what to do about the chat's newest messages, and note in `chat` any pause that they cause."""
+    talk = _since(sender.since, [message for message in messages if message.kind not in ("notice", "call")])
+    own = {reply.number for reply in sender.sent}
+    for message in _since(sender.resumed_at, talk):
+        if message.from_me and message.number not in own and message.number > chat.handled:
+            _pause(chat, "owner_wrote", min(message.at, now), now)
+    answered = max(chat.handled, sender.answered_through)
+    new = [m for m in talk if not (m.from_me or m.deleted) and m.origin == "live" and m.number > answered]
+    recent = [message for message in new if now - message.at < BACKLOG_AFTER]
+    if recent and not chat.pause_at(now) and _seems_a_bot(_since(sender.resumed_at, talk), sender, now):
+        _pause(chat, "too_many_turns", now, now)
+    if chat.pause_at(now) or sender.is_closed or not new:
         return "skip"
-    is_listening = any(line.awaiting_transcript and now - line.at < TRANSCRIPT_WAIT for line in unanswered)
-    return "wait" if is_listening else "reply"
+    if not recent:
+        return "too_late"
+    is_transcribing = any(message.awaiting_transcript and now - message.at < TRANSCRIPT_WAIT for message in recent)
+    return "wait" if is_transcribing else "reply"
 
 
-def _own_numbers(lines: Sequence[ChatMessage], chat: ChatState) -> set[int]:
-    """Each reply accounts for one line, so the owner repeating its words is still the owner."""
-    own: set[int] = set()
-    sent = [(line.number, digest_of_text(line.text)) for line in lines if line.from_me]
-    for reply in reversed(chat.replies):
-        fitting = (number for number, digest in sent if number > reply.after and digest == reply.digest)
-        own.add(next((number for number in fitting if number not in own), 0))
-    return own
+def _since(start: datetime, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
+    return [message for message in messages if message.at >= start.replace(microsecond=0)]  # WhatsApp has whole seconds
 
 
-def _seems_a_bot(lines: Sequence[ChatMessage], own: set[int], chat: ChatState, now: datetime) -> bool:
-    delays = [line.at - ours.at for ours, line in pairwise(lines) if ours.number in own and not line.from_me]
-    is_instant = len(delays) >= MAX_INSTANT_ANSWERS and max(delays[-MAX_INSTANT_ANSWERS:]) <= INSTANT
-    return is_instant or any(sum(now - r.at < span for r in chat.replies) >= most for span, most in MAX_REPLIES.items())
+def _seems_a_bot(messages: Sequence[ChatMessage], sender: AllowedSender, now: datetime) -> bool:
+    """Look for the signs of a bot. Only replies that went out count: a draft that nobody saw provokes nothing."""
+    own = {reply.number for reply in sender.sent}
+    delays = [theirs.at - ours.at for ours, theirs in pairwise(messages) if ours.number in own and not theirs.from_me]
+    if len(delays) >= MAX_INSTANT_ANSWERS and max(delays[-MAX_INSTANT_ANSWERS:]) <= INSTANT:
+        return True
+    ages = [now - reply.at for reply in sender.sent if sender.resumed_at <= reply.at <= now + _CLOCK_SLACK]
+    return any(sum(age < span for age in ages) >= most for span, most in MAX_REPLIES.items())
 
 
-def _pause(chat: ChatState, reason: Pause, start: datetime) -> None:
-    chat.pause, chat.paused_until = reason, max(start + PAUSE, chat.paused_until or start)
+def _pause(chat: ChatState, reason: Pause, start: datetime, now: datetime) -> None:
+    earlier = chat.paused_until if chat.pause_at(now) else None
+    chat.pause, chat.paused_until = reason, max(start + PAUSE, earlier or start)

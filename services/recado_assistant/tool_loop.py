@@ -23,7 +23,7 @@ If the person asks not to be contacted, call do_not_contact."""
 async def write_reply(
     client: McpClient, endpoint: Endpoint, model: str, instructions: str, conversation: Conversation
 ) -> str:
-    """Empty if the model gave no whole reply. It is offered no tool that sends, so one answer is one message."""
+    """Return the model's reply, or nothing if it gave no whole one. It is offered no tool that sends."""
     tools = [
         tool
         for tool in await client.tools()
@@ -39,21 +39,23 @@ async def write_reply(
     ]
     for steps_left in reversed(range(MAX_STEPS)):
         choice = await endpoint.complete(model, messages, offered, may_call=steps_left > 0)
-        calls = (choice.message.tool_calls or [])[:MAX_CALLS_PER_STEP]
+        calls = choice.message.tool_calls
         if not calls:
             is_whole = choice.finish_reason not in ("length", "content_filter")
             return _THINKING.sub("", choice.message.content or "").strip() if is_whole else ""
         if steps_left:
-            made = [call.model_dump() for call in calls]
-            messages.append({"role": "assistant", "content": choice.message.content, "tool_calls": made})
-            for call in calls:
-                result = await _call_tool(client, call.function, [tool.name for tool in tools])
+            messages.append({"role": "assistant"} | choice.message.model_dump(exclude_unset=True))
+            for place, call in enumerate(calls):
+                # Endpoints refuse a conversation in which a call has no result.
+                result = f"Not run: make at most {MAX_CALLS_PER_STEP} calls at once."
+                if place < MAX_CALLS_PER_STEP:
+                    result = await _call_tool(client, call.function, [tool.name for tool in tools])
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     return ""
 
 
 def _as_messages(conversation: Conversation) -> list[dict[str, str]]:
-    """Given a log with times and names, small models answer with more log. Many templates need roles to alternate."""
+    """Turn the chat into alternating roles, as many templates need. Given a log, small models answer with more log."""
     talk = (line for line in conversation.messages if line.kind != "notice")
     turns = []
     for from_me, lines in groupby(talk, lambda line: line.from_me):

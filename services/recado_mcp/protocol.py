@@ -51,7 +51,10 @@ class McpServer(MCPServer[None]):
         try:
             return await self._use(tool, arguments, context)
         except Refusal as refusal:
-            return types.CallToolResult(content=[types.TextContent(text=str(refusal))], is_error=True)
+            result = types.CallToolResult(content=[types.TextContent(text=str(refusal))], is_error=True)
+            if (context.request_context.meta or {}).get(STRUCTURED):
+                result.structured_content = {"detail": str(refusal), "status": int(refusal.status)}
+            return result
         except Exception as error:
             raise UnexpectedToolError(f"{name} failed, through a fault of Recado's. Its log says where.") from error
 

@@ -16,7 +16,7 @@ from tests.support.mcp_service import running_door
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, BRUNO_LID
 from tests.support.waiting import wait_for
 
-QUICK = Intervals(check_in=0.15, list_models=0.5, watch=0.1, burst=0.4, send_again=0.05, retry=0.3)
+QUICK = Intervals(check_in=0.15, list_models=0.5, watch=0.1, burst=0.4, retry=0.3)
 
 
 class World:

@@ -1,10 +1,13 @@
 import json
 import os
 import time
+from contextlib import ExitStack
+from datetime import timedelta
 
 import httpx2
 import pytest
 
+from recado_assistant import policy
 from recado_assistant.tool_loop import MAX_STEPS
 from recado_core import archive
 from recado_core.api.assistant import CHECK_IN_PATH
@@ -175,6 +178,83 @@ def test_the_do_not_contact_list_holds_and_the_model_can_add_to_it(world):
     with world.running():
         world.wait_until_handled(number)
     assert world.sent == [] and world.guard.owner.audit()[0].rule == "do_not_contact"
+
+
+def test_the_models_own_message_goes_back_to_it_unchanged_and_each_call_gets_a_result(world):
+    signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}, "type": "function"}
+    calls = [{"id": str(n), "function": {"name": "list_chats", "arguments": "{}"}} | signed for n in range(6)]
+    said = {"role": "assistant", "reasoning_details": [{"data": "x"}], "refusal": None, "tool_calls": calls}
+    world.allow("Ana", automatic=True)
+    world.script.answers = [{"message": said}, "pronto"]
+    world.hears(ANA)
+    with world.running():
+        wait_for(lambda: world.sent)
+    returned, *results = world.script.requests[1]["messages"][2:]
+    assert returned == said and [result["tool_call_id"] for result in results] == list("012345")
+
+
+def test_drafts_that_nobody_approved_are_not_replies(world, monkeypatch):
+    monkeypatch.setattr(policy, "MAX_REPLIES", {timedelta(minutes=30): 2})
+    world.allow("Ana")
+    world.script.answers = ["um", "dois", "três"]
+    with world.running():
+        for text in list(world.script.answers):
+            world.hears(ANA)
+            wait_for(lambda text=text: text in [draft.text for draft in world.guard.owner.waiting()])
+        assert world.state()["senders"][0]["pause"] == ""
+
+
+@pytest.mark.parametrize("when", ["before the preview", "before the send", "restart"])
+def test_a_reply_outlasts_a_short_outage_and_goes_once(world, when):
+    head = world.guard.gateway.head
+    world.allow("Ana", automatic=True)
+    world.script.answers = ["um", "dois"]
+    if when == "before the send":
+        world.guard.gateway.on_typing = lambda: setattr(head, "state", "network_down")
+    else:
+        head.state = "network_down"
+    world.hears(ANA)
+    with ExitStack() as running:
+        running.enter_context(world.running())
+        wait_for(lambda: len(world.guard.db.rows("SELECT FROM audit WHERE rule = 'bridge_down'")) >= 2)
+        if when == "restart":
+            running.close()
+            running.enter_context(world.running())
+        world.guard.gateway.on_typing, head.state = lambda: None, "connected"
+        world.wait_until_handled(wait_for(lambda: world.guard.db.value("SELECT max(id) FROM message WHERE from_me")))
+    assert world.sent == [(ANA, "dois" if when == "restart" else "um")]
+
+
+def test_the_list_says_when_a_reply_could_not_be_delivered(world):
+    world.allow("Ana")
+    world.script.answers = ["a" * 5000]
+    world.hears(ANA)
+    with world.running():
+        wait_for(lambda: "could not answer" in world.state()["senders"][0]["pause"])
+
+
+def test_adding_someone_again_keeps_their_draft_and_ends_their_pause(world):
+    world.allow("Ana")
+    world.script.answers = ["um", "dois"]
+    world.hears(ANA)
+    with world.running():
+        (draft,) = wait_for(world.guard.owner.waiting)
+        world.allow("Ana", automatic=True)
+        assert world.guard.owner.approve(draft.code).state == "sent"
+        world.hears(ANA, "deixa comigo", from_me=True)
+        wait_for(lambda: "you wrote" in world.state()["senders"][0]["pause"])
+        world.allow("Ana", automatic=True)
+        world.hears(ANA)
+        wait_for(lambda: len(world.sent) == 2 and not world.state()["senders"][0]["pause"])
+
+
+def test_it_promises_no_reply_while_it_is_not_running(world):
+    def added():
+        return world.api.post("/assistant/senders", json={"chat": "Ana"}).json()["sentence"]
+
+    assert "nobody is answered" in added()
+    with world.running():
+        wait_for(lambda: "will draft answers" in added())
 
 
 def test_each_token_opens_only_its_own_routes_and_a_removed_senders_is_dead(world):

@@ -2,7 +2,7 @@
 
 import hmac
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request
 from fastapi.concurrency import run_in_threadpool
@@ -18,7 +18,7 @@ from recado_core.events import Label, Text
 from recado_core.i18n import N_, _
 from recado_core.identifiers import format_phone, is_person, is_phone
 from recado_core.people.lookup import NoSuchChat, find_chat, resolve_jid
-from recado_core.status.assistant import assistant_sentence
+from recado_core.status.assistant import assistant_is_working, assistant_sentence
 
 MAX_INSTRUCTIONS = 20_000
 MAX_SENDERS = 200
@@ -32,7 +32,7 @@ check_in_router = APIRouter()
 
 
 class AssistantUpdate(BaseModel):
-    """What is left out stays as it is."""
+    """Changes to the assistant's settings. What is left out stays as it is."""
 
     instructions: Text | None = None
     model: Label | None = None
@@ -54,6 +54,7 @@ class SenderStatus(BaseModel):
 
 class AssistantStatus(BaseModel):
     sentence: str
+    is_working: bool
     instructions: str
     model: str
     models: list[str]
@@ -67,6 +68,7 @@ def read_assistant(connection: Database, settings: Config) -> AssistantStatus:
     return AssistantStatus(
         sentence=assistant_sentence(connection, settings)
         or _("The assistant is off. To turn it on, set RECADO_ASSISTANT_URL and start Recado again."),
+        is_working=assistant_is_working(connection, settings),
         instructions=row.instructions,
         model=row.model,
         models=report.models,
@@ -97,7 +99,7 @@ def choose(update: AssistantUpdate, connection: Database, settings: Config) -> A
 
 @router.get("/models")
 def list_models(connection: Database, settings: Config) -> list[str]:
-    """As the assistant last read them from its endpoint: only it holds the key."""
+    """List the endpoint's models as the assistant last read them: only it holds the key."""
     return read_assistant(connection, settings).models
 
 
@@ -115,11 +117,12 @@ def allow(request: SenderRequest, connection: Database, preferences: Prefs, sett
         automatic=request.automatic,
         assistant_token=settings.assistant_token,
     )
-    sentence = (
-        _("The assistant will answer {chat} with no approval.")
-        if request.automatic
-        else _("The assistant will draft answers to {chat} for your approval.")
-    )
+    if not assistant_is_working(connection, settings):
+        sentence = _("{chat} is on the list, but nobody is answered until the assistant is on and working.")
+    elif request.automatic:
+        sentence = _("The assistant will answer {chat} with no approval.")
+    else:
+        sentence = _("The assistant will draft answers to {chat} for your approval.")
     return ActionResult(sentence=sentence.format(chat=title_of(connection, jid)))
 
 
@@ -139,7 +142,7 @@ async def _require_assistant(settings: Config, authorization: Annotated[str, Hea
 
 @check_in_router.post(CHECK_IN_PATH, dependencies=[Depends(_require_assistant)])
 async def check_in(request: Request, pool: Connections, settings: Config) -> AssistantConfig:
-    """The body is not declared, or FastAPI would read a stranger's before the token is checked."""
+    """Take the report. The body is not declared, or FastAPI would read a stranger's before the token is checked."""
     try:
         report = AssistantReport.model_validate_json(await request.body())
     except ValidationError:
@@ -154,19 +157,29 @@ def _record_check_in(pool: Pool, report: AssistantReport, assistant_token: str) 
         allow_list.follow_registered_numbers(connection)
         allowed = allow_list.senders(connection)
         watching_secret = allow_list.refresh(connection, allowed, assistant_token)
+        sent = allow_list.sent_replies(connection)
     senders = [
-        AllowedSender(name=s.name, secret=allow_list.secret_of(s.name, assistant_token), jid=s.jid, since=s.created_at)
-        for s in allowed
+        AllowedSender(
+            **vars(sender),
+            secret=allow_list.secret_of(sender.name, assistant_token),
+            since=sender.created_at,
+            sent=sent.get(sender.name, []),
+        )
+        for sender in allowed
     ]
     return AssistantConfig(
         instructions=row.instructions, model=row.model, watching_secret=watching_secret, senders=senders
     )
 
 
-def _why_silent(sender: Any, report: AssistantReport) -> str:
+def _why_silent(sender: allow_list.SenderToken, report: AssistantReport) -> str:
     if sender.is_closed:
         return _("Not answered, because this person is hidden or on the do-not-contact list.")
-    return _(_PAUSES[report.paused[sender.name]]) if sender.name in report.paused else ""
+    if sender.name in report.paused:
+        return _(_PAUSES[report.paused[sender.name]])
+    if sender.name in report.unanswered:
+        return _("The assistant could not answer their last message. Answer it yourself.")
+    return ""
 
 
 def title_of(connection: Connection, jid: str) -> str:

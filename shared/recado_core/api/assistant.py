@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from recado_core.events import Label
 
-CHECK_IN_PATH = "/assistant-check-in"  # POST a AssistantReport with the assistant's token, and get a AssistantConfig
+CHECK_IN_PATH = "/assistant-check-in"  # POST an AssistantReport with the assistant's token; get an AssistantConfig
 MAX_MODELS = 500
 
 Problem = Literal["", "unreachable", "key_refused", "failing", "unusable", "no_model", "no_tools"]
@@ -18,6 +18,12 @@ class AssistantReport(BaseModel):
     problem: Problem = ""
     models: Annotated[list[Label], Field(max_length=MAX_MODELS)] = []
     paused: dict[Label, Pause] = {}  # by sender's name
+    unanswered: list[Label] = []  # the names of those whose last message could not be answered
+
+
+class SentReply(BaseModel):
+    at: datetime
+    number: int | None  # of its message, once the archive has it
 
 
 class AllowedSender(BaseModel):
@@ -25,6 +31,11 @@ class AllowedSender(BaseModel):
     secret: str = Field(repr=False)
     jid: str
     since: datetime  # nothing written before this is answered
+    resumed_at: datetime  # when they were last added, which ends a pause
+    is_closed: bool = False  # hidden, or on the do-not-contact list
+    # From the guard's records, which alone know what the owner approved, edited or let expire.
+    answered_through: int = 0  # the last message that a submitted reply had seen
+    sent: list[SentReply] = []  # within a day
 
 
 class AssistantConfig(BaseModel):

@@ -6,6 +6,7 @@ import secrets
 from recado_core.db.connection import Connection
 
 MAIN_TOKEN = "agent"  # the name of the token that `RECADO_AGENT_TOKEN` sets
+ASSISTANT_PREFIX = "assistant:"  # of the assistant's tokens; the owner's own cannot have a colon in their name
 
 
 def new_secret() -> str:

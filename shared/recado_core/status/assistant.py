@@ -27,10 +27,20 @@ _SENTENCES: dict[Problem, str] = {
 
 
 def assistant_sentence(connection: Connection, settings: Settings) -> str:
-    """Empty while the assistant is off."""
+    """Return the assistant's health in words, or nothing while it is off."""
     if not settings.assistant_url:
         return ""
-    (health,) = connection.execute("SELECT * FROM assistant_health")
-    if not health.seen_at or datetime.now(UTC) - health.seen_at > _SILENT_AFTER:
+    if (problem := _reported_problem(connection)) is None:
         return _("The assistant is not running. Under compose, start it with `--profile assistant`; else read its log.")
-    return _(_SENTENCES[health.problem])
+    return _(_SENTENCES[problem])
+
+
+def assistant_is_working(connection: Connection, settings: Settings) -> bool:
+    return bool(settings.assistant_url) and _reported_problem(connection) in ("", "unusable")
+
+
+def _reported_problem(connection: Connection) -> Problem | None:
+    """Return what it last reported, or None if that was too long ago."""
+    (health,) = connection.execute("SELECT * FROM assistant_health")
+    is_fresh = health.seen_at and abs(datetime.now(UTC) - health.seen_at) <= _SILENT_AFTER
+    return health.problem if is_fresh else None
