@@ -67,6 +67,7 @@ services:
       - mcp:/data/mcp
       - console:/data/console
       - assistant:/data/assistant
+      - owner:/data/owner:ro
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
@@ -110,7 +111,7 @@ services:
     <<: *recado
     command: recado service flower
     networks: [queue, default]
-    volumes: ["flower:/data/flower:ro"]
+    volumes: ["flower:/data/flower:ro", "owner:/data/owner:ro"]
     ports: ["127.0.0.1:${RECADO_FLOWER_PORT:-5555}:${RECADO_FLOWER_PORT:-5555}"]
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_FLOWER_PORT:-5555}/healthcheck"]}
 
@@ -141,7 +142,12 @@ services:
     extends: {file: deploy/ports.yaml, service: "console${RECADO_HOST:+-published}"}
     command: recado service console
     networks: [database, default]
-    volumes: ["console:/data/console", "media:/data/media", "transfers:/data/transfers", "owner-socket:/data/run/owner"]
+    volumes:
+      - console:/data/console
+      - media:/data/media
+      - transfers:/data/transfers
+      - owner:/data/owner # the owner's token, once the console has replaced it
+      - owner-socket:/data/run/owner
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_CONSOLE_PORT:-8766}/healthz"]}
 
   # Optional: answers chosen chats with a language model. docker compose --profile assistant up
@@ -185,5 +191,5 @@ networks:
 
 volumes: {
   postgres, media, transfers, models,
-  setup, gateway, ingest, worker, flower, guard, mcp, console, assistant,
+  setup, gateway, ingest, worker, flower, guard, mcp, console, assistant, owner,
   postgres-socket, gateway-socket, agent-socket, owner-socket }

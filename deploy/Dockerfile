@@ -19,7 +19,7 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/recado \
 RUN useradd --uid 10001 --create-home recado \
     && install -d -o recado -g recado -m 700 /models /data /data/run \
         /data/setup /data/gateway /data/ingest /data/worker /data/flower /data/guard /data/mcp /data/console \
-        /data/assistant /data/media /data/transfers /data/run/gateway /data/run/agent /data/run/owner
+        /data/assistant /data/owner /data/media /data/transfers /data/run/gateway /data/run/agent /data/run/owner
 
 WORKDIR /src
 COPY pyproject.toml uv.lock ./

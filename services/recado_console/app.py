@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import get_args
 
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -16,7 +17,7 @@ from recado_console.http.page_context import require_csrf_token
 from recado_console.http.results import ResultStore
 from recado_console.pages import all_pages, sign_in
 from recado_core.api.guard import OwnerGuard
-from recado_core.config.settings import Settings
+from recado_core.config.settings import MainToken, Settings
 from recado_core.db.connection import open_pool
 
 POOL_SIZE = 8
@@ -32,12 +33,14 @@ def create_app(settings: Settings) -> FastAPI:
         ):
             yield
 
+    for name in get_args(MainToken):
+        setattr(settings, name, settings.token_in_force(name, getattr(settings, name)))
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.settings = settings
     app.state.database_slots = asyncio.Semaphore(POOL_SIZE - SPARE_CONNECTIONS)
     app.state.locale = settings.locale
     app.state.guard = OwnerGuard(settings.socket("owner"))
-    app.state.password_check = TokenCheck(settings.owner_token)  # its own count: a typo never locks the CLI out
+    app.state.password_check = TokenCheck(settings)  # its own count: a typo never locks the CLI out
     app.state.results = ResultStore()
     app.state.menu = all_pages()
     add_error_handlers(app)

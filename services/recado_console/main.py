@@ -25,8 +25,15 @@ def main() -> None:
 
 @retry(retry=retry_if_exception_type(psycopg.OperationalError), wait=wait_fixed(1))
 def _print_sign_in_link(settings: Settings) -> None:
+    """Print a link until the owner has signed in once. After that it would only let in whoever reads the log."""
     with connect(settings.database_url) as connection:
-        link = SessionStore(connection, settings).new_link()
+        sessions = SessionStore(connection, settings)
+        if sessions.has_signed_in:
+            print(
+                f"Sign in at {settings.public_console_url} with the owner token, or run `recado connect`.", flush=True
+            )
+            return
+        link = sessions.new_link()
     print(
         f"\nThis code opens Recado's console. Scan it with a camera, not with WhatsApp.\n{terminal_qr(link)}\n"
         f"Sign in to the console, once, within a day: {link}\n",

@@ -1,6 +1,7 @@
 """Describes the preferences as form fields, and saves them."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
@@ -44,6 +45,9 @@ def _with_value(field: Field, state: PreferenceState) -> Field:
     field = replace(field, value=in_force, limits=_limits(field.name))
     if field.name in state.pinned:
         field = replace(field, fixed_by=PREFIX + field.name.upper())
+    if field.name == "timezone":
+        now = datetime.now(state.in_force.zone)
+        field = replace(field, hint=_("It is {time} there now.").format(time=f"{now:%H:%M}"))
     if field.kind != "select":
         return field
     stated, options = state.stated.get(field.name, ""), dict(field.options)

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from recado_core.api.guard import Blocked, BlockReport, BlockRequest
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
-from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list
+from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list, replace_reason
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
 from recado_guard.context import AuditSubject, RequestContext
@@ -48,9 +48,18 @@ def block_for_agent(ctx: RequestContext, request: BlockRequest) -> BlockReport:
 
 
 def block_for_owner(ctx: RequestContext, request: BlockRequest) -> BlockReport:
+    """Add one person or, if they are listed already, store the reason given in place of the old one."""
     entry = replace(_read(ctx, request.who), reason=request.reason)
-    _add(ctx, entry)
-    return _now_listed(people.describe(ctx, entry.entry))
+    is_new, who = _add(ctx, entry), people.describe(ctx, entry.entry)
+    if is_new:
+        sentence = _("{who} is on the do-not-contact list. Nothing can be sent to them until you take them off it.")
+        return BlockReport(sentence=sentence.format(who=who), added=1)
+    sentences = [_("{who} was on the do-not-contact list already.").format(who=who)]
+    if entry.reason.strip():
+        old = replace_reason(ctx.connection, entry)
+        saved = _("The new reason replaces this one: {reason}") if old else _("The reason was saved.")
+        sentences.append(saved.format(reason=visible(old)))
+    return BlockReport(sentence=" ".join(sentences))
 
 
 def block_list(ctx: RequestContext, content: str) -> BlockReport:
@@ -77,11 +86,22 @@ def block_list(ctx: RequestContext, content: str) -> BlockReport:
     return BlockReport(sentence=sentence, added=len(added), notes=notes, unread=unread_lines)
 
 
+def others_lifted(ctx: RequestContext, who: str) -> BlockReport:
+    """Name the entries that unblocking this person would remove, and that are not theirs alone. It changes nothing."""
+    entry, entries = _entries_covering(ctx, who)
+    others = ctx.strings(
+        "SELECT entry FROM do_not_contact WHERE entry = ANY (%(all)s) AND key <> ALL (keys_of(%(own)s)) ORDER BY entry",
+        all=entries[1:],
+        own=people.every_address(ctx, [entry.entry]),
+    )
+    sentence = _("{who} is also covered by entries that block other numbers. These would be removed too: {others}.")
+    names = "; ".join(people.describe(ctx, other) for other in others)
+    return BlockReport(sentence=sentence.format(who=people.describe(ctx, entry.entry), others=names) if others else "")
+
+
 def unblock(ctx: RequestContext, who: str) -> BlockReport:
     """Remove every entry that covers the person, so that none of their aliases stays behind."""
-    is_listed = who.isdecimal() and ctx.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
-    entry = BlockEntry(who) if is_listed else _read(ctx, who)
-    entries = [entry.entry, *([] if entry.is_partial else people.entries_covering(ctx, [entry.entry]))]
+    entry, entries = _entries_covering(ctx, who)
     with ctx.locked():
         removed = ctx.strings("DELETE FROM do_not_contact WHERE entry = ANY (%(all)s) RETURNING entry", all=entries)
         for jid in removed:
@@ -120,11 +140,19 @@ def _read(ctx: RequestContext, who: str) -> BlockEntry:
     raise Refusal(sentence.format(typed=escape_quoted(clipped(who, 80))))
 
 
-def _add(ctx: RequestContext, entry: BlockEntry) -> None:
+def _entries_covering(ctx: RequestContext, who: str) -> tuple[BlockEntry, list[str]]:
+    is_listed = who.isdecimal() and ctx.value("SELECT true FROM do_not_contact WHERE entry = %(who)s", who=who)
+    entry = BlockEntry(who) if is_listed else _read(ctx, who)
+    return entry, [entry.entry, *([] if entry.is_partial else people.entries_covering(ctx, [entry.entry]))]
+
+
+def _add(ctx: RequestContext, entry: BlockEntry) -> bool:
+    """Add an entry, and return whether it is new."""
     ctx.subject.jid, ctx.subject.aliases = entry.entry, [entry.entry]
     with ctx.locked():
-        if add_entries(ctx.connection, [entry], ctx.subject.token_name):
+        if is_new := bool(add_entries(ctx.connection, [entry], ctx.subject.token_name)):
             ctx.record("blocked")
+    return is_new
 
 
 def _now_listed(who: str) -> BlockReport:

@@ -91,6 +91,11 @@ def owner_app(deps: Dependencies, service: SendService) -> FastAPI:
         with deps.for_owner() as ctx:
             return blocking.block_list(ctx, given.content)
 
+    @app.post("/unblock/others")
+    def others_lifted(request: BlockRequest) -> BlockReport:
+        with deps.for_owner() as ctx:
+            return blocking.others_lifted(ctx, request.who)
+
     @app.post("/unblock")
     def unblock(request: BlockRequest) -> BlockReport:
         with deps.for_owner() as ctx:

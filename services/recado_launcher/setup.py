@@ -9,7 +9,7 @@ from psycopg import sql
 from psycopg.conninfo import make_conninfo
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from recado_core.config.settings import Service, Settings, load_settings
+from recado_core.config.settings import MainToken, Service, Settings, load_settings
 from recado_core.config.stored_preferences import pin_preferences
 from recado_core.db import schema
 from recado_core.db.connection import Connection, connect, scalar
@@ -55,6 +55,7 @@ def main() -> None:
 
 def set_up(settings: Settings) -> None:
     secrets = {name: getattr(settings, name) or generated_secret(settings, name) for name in _GENERATED_UNLESS_SET}
+    secrets |= {name: settings.token_in_force(name, secrets[name]) for name in get_args(MainToken)}
     _check_tokens(secrets["agent_token"], secrets["owner_token"])
     passwords = {service: generated_secret(settings, f"{service}_password") for service in schema.SEARCH_PATHS}
     try:

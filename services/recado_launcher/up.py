@@ -158,7 +158,7 @@ def _say_where_things_are(settings: Settings) -> None:
     print(
         f"""
 Recado is starting{", with an invented account" if settings.backend == "demo" else ""}. Ctrl-C stops it.
-  Console  {settings.public_console_url}  (a sign-in link follows)
+  Console  {settings.public_console_url}
   MCP      {settings.public_mcp_url}/mcp  and  {settings.public_mcp_url}/sse
   Flower   http://127.0.0.1:{settings.flower_port}
   Data     {settings.home}

@@ -15,6 +15,12 @@ _SHORTEST_WITHOUT_PLUS = 10  # digits of an international number
 # WhatsApp keeps numbers that are no longer dialled so.
 _OLD_BRAZILIAN_MOBILE = re.compile(r"55([1-9][1-9])([6-9]\d{3})(\d{4})")
 _OLD_MEXICAN_MOBILE = re.compile(r"521\d{10}")
+# phonenumbers puts these area codes' mobiles an hour off, and lists a country's zones by alphabet, islands included.
+_ZONE_CORRECTIONS = {"5581": "America/Recife"} | dict.fromkeys(["5591", "5593", "5594"], "America/Belem")
+_MAINLAND_ZONES = frozenset(
+    {"Europe/Lisbon", "Europe/London", "Europe/Madrid", "America/Mexico_City", "America/Sao_Paulo", "America/Santiago"}
+    | {"America/Guayaquil", "Australia/Sydney", "Europe/Moscow", "Pacific/Auckland", "Europe/Oslo", "Europe/Rome"}
+)
 
 
 def parse_jid(text: str) -> str | None:
@@ -92,7 +98,8 @@ def region_and_zone(jid: str) -> tuple[str, str]:
     region = phonenumbers.region_code_for_number(number) or phonenumbers.region_code_for_country_code(
         number.country_code
     )
-    zone = time_zones_for_geographical_number(number)[0]
+    zones = time_zones_for_geographical_number(number)
+    zone = _ZONE_CORRECTIONS.get(user_of(jid)[:4]) or next((z for z in zones if z in _MAINLAND_ZONES), zones[0])
     return region if region in phonenumbers.SUPPORTED_REGIONS else "", "" if zone == UNKNOWN_TIMEZONE else zone
 
 

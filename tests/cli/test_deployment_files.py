@@ -66,6 +66,7 @@ def test_each_socket_is_mounted_at_its_two_ends_alone():
 def test_each_service_mounts_its_own_secrets_alone():
     for name in ("gateway", "ingest", "flower", "guard", "mcp", "console", "assistant", "setup"):
         assert mounting(name) == {name, "setup"}
+    assert mounting("owner") == {"console", "flower", "setup"}
     assert mounting("worker") == {"worker", "transcriber", "setup"}
 
 

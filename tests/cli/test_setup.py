@@ -3,6 +3,7 @@ from typing import get_args
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
+from recado_console.main_tokens import replace_token
 from recado_core.config.settings import Service, Settings, load_settings
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import connect, scalar
@@ -154,3 +155,18 @@ def test_up_creates_no_cluster_where_a_paired_homes_is_missing():
         refused = stack.run("up", check=False)
         assert refused.returncode == 1 and f"missing from {stack.home / 'postgres'}" in refused.stderr
         assert list((stack.home / "postgres").iterdir()) == []
+
+
+@pytest.mark.parametrize("configured", [{}, {"agent_token": "an-agent", "owner_token": "an-owner"}])
+def test_tokens_that_the_console_replaced_stay_replaced_at_the_next_start(run_setup, configured):
+    run_setup(**configured)
+    before, console = load_settings("console"), load_settings("console")
+    with connect(console.database_url) as connection:
+        for name in ("agent_token", "owner_token"):
+            replace_token(name, connection, console)
+    for _start in range(2):
+        assert (admits(before.agent_token), admits(console.agent_token)) == (False, True)
+        assert load_settings("console").agent_token == console.agent_token
+        assert load_settings("console").owner_token == console.owner_token != before.owner_token
+        run_setup(**configured)
+    assert load_settings("flower").owner_token == console.owner_token

@@ -113,3 +113,11 @@ def test_merging_lists_keeps_each_sides_additions_and_removals():
         original, mine, theirs = (set(rng.sample("abcdefgh", rng.randrange(9))) for _list in range(3))
         merged = merge_lines(*("\n".join(sorted(lines)) for lines in (original, mine, theirs))).splitlines()
         assert sorted(merged) == sorted((mine & theirs) | ((mine | theirs) - original))
+
+
+def test_a_stale_assistant_page_leaves_newer_instructions_alone(db, owner):
+    stale = open_page(owner, "/assistant")
+    open_page(owner, "/assistant").press("Save changes", instructions="Seja breve.")
+    stale.press("Save changes", model="small")
+    assert "changed elsewhere" in words_on(stale.press("Save changes", instructions="Outra coisa.").response)
+    assert db.rows("SELECT instructions, model FROM assistant") == [("Seja breve.", "small")]

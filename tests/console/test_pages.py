@@ -2,6 +2,10 @@
 
 import re
 import time
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
 
 from recado_cli.main import app
 from recado_console.conversation import PAGE_SIZE
@@ -12,7 +16,9 @@ from recado_core.archive import files
 from recado_core.config.preferences import Preferences
 from recado_core.config.stored_preferences import load_preferences, pin_preferences
 from recado_core.events import ChatInfo, Contact, Quote, Reaction
+from recado_core.identifiers import phone_jid, region_and_zone
 from tests.support.console import Visitor, words_on
+from tests.support.forms import open_page
 from tests.support.samples import ACCOUNT, ANA, BRUNO, GROUP, attachment, message, voice_note
 
 HOSTILE = "\"'><script>alert(1)</script><img src=x onerror=alert(2)>{{7*7}}"
@@ -273,3 +279,82 @@ def test_a_token_is_shown_once_and_revoked_after_a_question(db, owner):
     assert secret not in owner.get("/tokens").text
     assert "Revoke helper?" in owner.submit("/tokens/revoke", name="helper")
     assert "is revoked" in owner.submit("/tokens/revoke", name="helper", confirmed="yes")
+
+
+def test_the_badge_counts_what_the_waiting_page_lists(db, owner, guard):
+    meet_ana(db)
+    db.store(message(BRUNO))
+    overtaken = guard.waiting(ANA).code
+    guard.hears(ANA, "mudei de ideia")
+    owner.submit(f"/waiting/{overtaken}/approve")
+    guard.waiting(BRUNO)
+
+    def counts():
+        page = owner.get("/waiting").text
+        return int(re.search(r'id="waiting-count" data-live>(\d*)', page)[1] or 0), page.count('id="card-')
+
+    assert counts() == (2, 2)
+    owner.submit("/hidden", chat=BRUNO)
+    assert counts() == (1, 1)
+    owner.submit("/tokens/replace", confirmed="yes")
+    assert counts() == (0, 0)
+
+
+def test_a_refused_approval_leads_to_that_message_alone(db, owner, guard):
+    meet_ana(db)
+    db.store(message(BRUNO))
+    code = guard.waiting(ANA, "para a Ana").code
+    guard.waiting(BRUNO, "para o Bruno")
+    guard.owner.block(ANA)
+    page = owner.submit(f"/waiting/{code}/approve", "/waiting")
+    assert ("do-not-contact" in page, "para a Ana" in page, "para o Bruno" in page) == (True, True, False)
+
+
+def test_do_not_contact_takes_a_name_and_a_new_reason_for_someone_listed(db, owner, guard):
+    meet_ana(db)
+    owner.submit("/blocked", who="ana souza", reason="mudou")
+    assert "replaces this one: mudou" in owner.submit("/blocked", who="41 99000-0001", reason="pediu para parar")
+    assert "already" in owner.submit("/blocked", who="Ana")
+    assert [(entry.entry, entry.reason) for entry in guard.owner.blocked()] == [(ANA, "pediu para parar")]
+
+
+def test_a_remove_that_would_lift_other_peoples_blocks_asks_first(db, owner, guard):
+    meet_ana(db)
+    guard.owner.block("99000-0001")
+    guard.owner.block(ANA)
+    question = open_page(owner, "/blocked").press("Remove Ana")
+    assert "would be removed too: Any number ending in 990000001" in words_on(question.response)
+    assert len(guard.owner.blocked()) == 2
+    question.press("Remove them all")
+    assert guard.owner.blocked() == []
+
+
+@pytest.mark.parametrize(
+    ("number", "hours"),
+    [("5581990000000", -3), ("559190000000", -3), ("5594990000000", -3), ("5592990000000", -4), ("351912345678", 0)],
+)
+def test_a_number_suggests_its_own_time_zone(number, hours):
+    _region, zone = region_and_zone(phone_jid(number))
+    assert datetime(2026, 1, 15, tzinfo=ZoneInfo(zone)).utcoffset() == timedelta(hours=hours)
+
+
+def test_a_zone_in_the_environment_skips_no_step_of_the_first_run(db, owner, guard):
+    pin_preferences(db.admin, Preferences(timezone="America/Belem", locale="en"))
+    db.store(ACCOUNT)
+    db.admin.execute("UPDATE bridge SET state = 'connected', beat_at = now()")
+    assert all('href="/pair/place"' in owner.get(path).text for path in ("/", "/pair"))
+    assert open_page(owner, "/pair/place").press("Continue").response.url.path == "/pair/history"
+    assert 'href="/pair/place"' not in owner.get("/").text
+
+
+def test_a_national_number_in_an_english_browser_is_not_taken_for_another_countrys(console, guard):
+    with Visitor(console.url, headers={"Accept-Language": "en-US,en;q=0.9"}) as visitor:
+        for national in ("51 98765-4321", "(41) 99000-0000", "9120000000"):
+            assert "with its country code" in visitor.sign_in().submit("/pair", phone=national)
+        assert "for +55 51 98765-4321" in visitor.submit("/pair", phone="55 51 98765-4321")
+
+
+def test_a_pairing_code_that_has_run_out_says_so(owner, guard):
+    guard.gateway.head.state = "unpaired"
+    assert "expired" not in owner.read("/pair", by="code")
+    assert "The code expired" in owner.read("/pair", by="code", shown=1)

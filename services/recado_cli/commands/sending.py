@@ -90,10 +90,12 @@ def block(
 
 
 @commands.command()
-def unblock(number: Annotated[str, typer.Argument(help="A phone number or a JID.")], yes: OwnersYes = False) -> None:
+def unblock(number: Annotated[str, typer.Argument(help="A name, a number or a JID.")], yes: OwnersYes = False) -> None:
     """Take someone off the do-not-contact list."""
-    console = Console().reached()
-    confirm_as_owner(_("Let agents write to {number} again?").format(number=for_terminal(number)), yes)
+    console = Console()
+    others = for_terminal(BlockReport.model_validate(console.get("/unblock", who=number)).sentence)
+    question = _("Let agents write to {number} again?").format(number=for_terminal(number))
+    confirm_as_owner(f"{others}\n{question}".strip(), yes)
     _report(console.post("/unblock", {"who": number}))
 
 

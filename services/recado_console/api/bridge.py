@@ -11,6 +11,9 @@ from recado_core.identifiers import format_phone, parse_phone, user_of
 from recado_core.status.assistant import assistant_sentence
 from recado_core.status.bridge import load_health
 from recado_core.status.speech import speech_status
+from recado_core.text.words import digits_of
+
+_LONGEST_NATIONAL = 11  # digits
 
 router = APIRouter()
 
@@ -50,7 +53,9 @@ def read_pairing(guard: Guard) -> PairingState:
 @router.post("/pairing")
 def start_pairing(request: StartPairing, guard: Guard, preferences: Prefs) -> PairingState:
     jid = parse_phone(request.phone, preferences.region)
-    if request.phone and not jid:
+    # With no country to go by, Porto Alegre's 51 98765-4321 would be read as a number in Peru.
+    may_be_national = not request.phone.lstrip().startswith("00") and len(digits_of(request.phone)) <= _LONGEST_NATIONAL
+    if request.phone and (not jid or (may_be_national and not preferences.region and "+" not in request.phone)):
         raise Refusal(_("That is not a whole phone number. Type it with its country code, such as +55 41 99000-0000."))
     order = PairRequest(phone=user_of(jid) if jid else "", accept_other_account=request.accept_other_account)
     pairing = _with_question(guard.pair(order))

@@ -11,7 +11,7 @@ from recado_core.api.console import PreferenceState
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import PREFIX
 from recado_core.config.stored_preferences import choose_preferences, load_preferences, pinned_preferences
-from recado_core.db.connection import scalar
+from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 
@@ -50,3 +50,8 @@ def send_test_alert(preferences: Prefs, settings: Config) -> None:
     if not preferences.alert_url:
         raise Refusal(_("Save an alert address first."))
     post_alert(preferences.alert_url, _("This is a test. Alerts from Recado reach you."), settings.public_console_url)
+
+
+def has_confirmed_zone(connection: Connection) -> bool:
+    """Say whether the owner has been through the first run's second step. A zone in the environment does not count."""
+    return bool(scalar(connection, "SELECT chosen ? 'timezone' FROM preference"))

@@ -5,10 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from recado_console.http.dependencies import Guard
+from recado_console.http.dependencies import Database, Guard, Prefs
 from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
+from recado_core.config.preferences import Preferences
+from recado_core.db.connection import Connection
 from recado_core.http.body_limit import read_body
-from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long
+from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long, read_entry
+from recado_core.people.lookup import find_chat
 from recado_core.text.decoding import decode_text
 
 router = APIRouter(tags=["sending"])
@@ -50,13 +53,19 @@ def blocked(guard: Guard) -> list[Blocked]:
 
 
 @router.post("/blocked")
-def block(request: BlockRequest, guard: Guard) -> BlockReport:
-    return guard.block(request.who, request.reason)
+def block(request: BlockRequest, guard: Guard, connection: Database, preferences: Prefs) -> BlockReport:
+    return guard.block(_number_or_jid(request.who, connection, preferences), request.reason)
+
+
+@router.get("/unblock")
+def others_lifted(who: str, guard: Guard, connection: Database, preferences: Prefs) -> BlockReport:
+    """Say who else unblocking this person would take off the list. The sentence is empty if nobody."""
+    return guard.others_lifted(_number_or_jid(who, connection, preferences))
 
 
 @router.post("/unblock")
-def unblock(request: BlockRequest, guard: Guard) -> BlockReport:
-    return guard.unblock(request.who)
+def unblock(request: BlockRequest, guard: Guard, connection: Database, preferences: Prefs) -> BlockReport:
+    return guard.unblock(_number_or_jid(request.who, connection, preferences))
 
 
 @router.post("/blocked/list")
@@ -70,3 +79,9 @@ def block_list(content: bytes, guard: Guard) -> BlockReport:
     if len(content) > MAX_LIST_BYTES:
         raise list_is_too_long()
     return guard.block_list(decode_text(content))
+
+
+def _number_or_jid(who: str, connection: Connection, preferences: Preferences) -> str:
+    """Look a name up, and pass anything else on as it is."""
+    is_name = any(map(str.isalpha, who)) and not read_entry(who, preferences.region)
+    return find_chat(connection, who, preferences.region).jid if is_name else who

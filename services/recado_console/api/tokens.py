@@ -50,7 +50,7 @@ def create_token(request: TokenRequest, connection: Database, preferences: Prefs
 @router.delete("/{name:path}")
 def revoke_token(name: str, connection: Database) -> ActionResult:
     if name == MAIN_TOKEN:
-        raise Refusal(_("This is the main token. To replace it, set RECADO_AGENT_TOKEN and start Recado again."))
+        raise Refusal(_("The main token cannot be revoked. Replace it in the console, under Tokens."))
     query = "UPDATE token SET revoked_at = now() WHERE name = %s AND revoked_at IS NULL"
     if not connection.execute(query, [name]).rowcount:
         raise Refusal(_("There is no token named {name}.").format(name=name), HTTPStatus.NOT_FOUND)

@@ -6,6 +6,7 @@ import threading
 import time
 from http import HTTPStatus
 
+from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.i18n import ngettext
 
@@ -17,8 +18,8 @@ WINDOW_SECONDS = 600
 class TokenCheck:
     """Counts wrong tokens by address. Each counts once, so a client with a stale one locks nobody out."""
 
-    def __init__(self, owner_token: str) -> None:
-        self._owner_token = owner_token.encode()
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._guessed_at: dict[tuple[str, int], float] = {}
         self._lock = threading.Lock()
 
@@ -36,7 +37,8 @@ class TokenCheck:
                     minutes,
                 )
                 raise Refusal(sentence.format(count=minutes), HTTPStatus.TOO_MANY_REQUESTS)
-            if self._owner_token and hmac.compare_digest(offered.encode(), self._owner_token):
+            token = self._settings.owner_token  # which the console can replace
+            if token and hmac.compare_digest(offered.encode(), token.encode()):
                 return True
             self._guessed_at.setdefault((address, hash(offered)), now)
             return False

@@ -36,7 +36,7 @@ def client_address(request: Request) -> str:
 class SecurityMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
-        self._token = TokenCheck(settings.owner_token)
+        self._token = TokenCheck(settings)
         self._hosts = HostCheck(settings, "console")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

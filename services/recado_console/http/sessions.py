@@ -2,11 +2,15 @@
 
 import hmac
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Literal
 
 from psycopg.types.json import Jsonb
+from starlette.requests import Request
+from starlette.responses import Response
 
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, scalar
@@ -24,6 +28,32 @@ class SessionStore:
     def cookie_name(self) -> str:
         """A name unique to this instance, since browsers share cookies between ports."""
         return f"{self.settings.database_name}_{self.settings.console_port}"
+
+    @property
+    def has_signed_in(self) -> bool:
+        """Whether the owner has ever signed in."""
+        query = "SELECT EXISTS (SELECT FROM sign_in WHERE kind = 'session')"
+        return self._signed_in_marker.exists() or scalar(self.connection, query)
+
+    @property
+    def _signed_in_marker(self) -> Path:
+        return self.settings.folder("console") / "signed_in"
+
+    def start_session(self, request: Request, response: Response) -> str:
+        """Sign in the browser that gets this response, and return its session."""
+        session = self.issue("session")
+        with suppress(OSError):  # a full disk must not lock the owner out
+            self._signed_in_marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._signed_in_marker.touch()
+        response.set_cookie(
+            self.cookie_name,
+            session,
+            max_age=int(LIFETIMES["session"].total_seconds()),
+            httponly=True,
+            samesite="lax",  # a link in an alert must arrive signed in
+            secure=request.headers.get("origin", "").startswith("https://"),
+        )
+        return session
 
     def issue(self, kind: Kind) -> str:
         secret = secrets.token_urlsafe(18)

@@ -16,26 +16,14 @@ PAGE = Page(router, "/assistant", N_("Assistant"), "assistant", "agent", N_("Let
 @router.get("")
 def show(ctx: Context, connection: Database, settings: Config) -> Response:
     state = assistant.read_assistant(connection, settings)
-    options = {"": _("The only one that the endpoint has")} | {m: m for m in filter(None, [state.model, *state.models])}
-    fields = [
-        Field("model", "select" if state.models else "text", _("Model"), value=state.model, options=options),
-        Field(
-            "instructions",
-            "textarea",
-            _("Instructions"),
-            _("Anyone whom it answers can get it to repeat these, so put no secret here."),
-            state.instructions,
-        ),
-    ]
-    sections = [Section(_("How it answers"), fields)]
+    sections = [Section(_("How it answers"), _fields(state))]
     return ctx.render("assistant.html", title=_("Assistant"), about=state.sentence, sections=sections, state=state)
 
 
 @router.post("")
 def save(ctx: Context, connection: Database, settings: Config) -> Response:
-    assistant.choose(
-        assistant.AssistantUpdate(instructions=ctx.text("instructions"), model=ctx.text("model")), connection, settings
-    )
+    changes = ctx.changes(_fields(assistant.read_assistant(connection, settings)))
+    assistant.choose(assistant.AssistantUpdate(**changes), connection, settings)
     return ctx.flash(_("Saved."))
 
 
@@ -57,3 +45,17 @@ def allow(ctx: Context, connection: Database, settings: Config) -> Response:
 @router.post("/senders/remove")
 def disallow(ctx: Context, connection: Database) -> Response:
     return ctx.flash(assistant.disallow(ctx.text("chat"), connection, ctx.preferences).sentence)
+
+
+def _fields(state: assistant.AssistantStatus) -> list[Field]:
+    options = {"": _("The only one that the endpoint has")} | {m: m for m in filter(None, [state.model, *state.models])}
+    return [
+        Field("model", "select" if state.models else "text", _("Model"), value=state.model, options=options),
+        Field(
+            "instructions",
+            "textarea",
+            _("Instructions"),
+            _("Anyone whom it answers can get it to repeat these, so put no secret here."),
+            state.instructions,
+        ),
+    ]

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Response
 
 from recado_console.api import sending
-from recado_console.http.dependencies import Guard
+from recado_console.http.dependencies import Database, Guard
 from recado_console.http.page_context import Context, Page, PageContext
 from recado_core.api.guard import BlockReport, BlockRequest
-from recado_core.i18n import N_
+from recado_core.i18n import N_, _
 from recado_core.people.do_not_contact import MAX_LIST_BYTES
 from recado_core.text.folding import fold
 from recado_core.text.words import digits_of
@@ -27,8 +27,9 @@ def show(ctx: Context, guard: Guard, q: str = "") -> Response:
 
 
 @router.post("")
-def add(ctx: Context, guard: Guard) -> Response:
-    return _report(ctx, sending.block(BlockRequest(who=ctx.text("who"), reason=ctx.text("reason")), guard))
+def add(ctx: Context, guard: Guard, connection: Database) -> Response:
+    request = BlockRequest(who=ctx.text("who"), reason=ctx.text("reason"))
+    return _report(ctx, sending.block(request, guard, connection, ctx.preferences))
 
 
 @router.post("/list")
@@ -39,7 +40,9 @@ def add_list(ctx: Context, guard: Guard) -> Response:
 
 @router.post("/remove")
 def remove(ctx: Context, guard: Guard) -> Response:
-    return _report(ctx, sending.unblock(BlockRequest(who=ctx.text("entry")), guard))
+    if others := guard.others_lifted(ctx.text("entry")).sentence:
+        ctx.confirm(_("Remove the others too?"), others, _("Remove them all"))
+    return _report(ctx, guard.unblock(ctx.text("entry")))
 
 
 def _report(ctx: PageContext, report: BlockReport) -> Response:

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from recado_console.activity import disk_use, recent_activity
 from recado_console.api.bridge import read_status
-from recado_console.api.preferences import read_preferences
+from recado_console.api.preferences import has_confirmed_zone
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
@@ -27,7 +27,7 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
         tone="good" if status.state == "connected" else "bad" if status.state in NEEDS_A_PERSON else "warn",
         activity=recent_activity(connection, ctx.preferences.zone),
         disk=disk_use(connection, settings),
-        is_set_up=settings.backend == "demo" or "timezone" in read_preferences(connection).stated,
+        is_set_up=settings.backend == "demo" or has_confirmed_zone(connection),
         flower_url=f"http://127.0.0.1:{settings.flower_port}",
     )
 

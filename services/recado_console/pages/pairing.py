@@ -7,12 +7,13 @@ from fastapi import APIRouter, Request, Response
 
 from recado_console import preference_form
 from recado_console.api.bridge import read_pairing, read_status, start_pairing
-from recado_console.api.preferences import read_preferences
+from recado_console.api.preferences import has_confirmed_zone, read_preferences
 from recado_console.forms import Field
 from recado_console.http.dependencies import Config, Database, Guard
 from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
 from recado_core.api.console import StartPairing
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
@@ -22,7 +23,9 @@ PAGE = Page(router, "/pair", N_("Your phone"), "phone", "setup", N_("Pair it wit
 
 
 @router.get("")
-def show(ctx: Context, guard: Guard, connection: Database, settings: Config, by: str = "") -> Response:
+def show(
+    ctx: Context, guard: Guard, connection: Database, settings: Config, by: str = "", shown: bool = False
+) -> Response:
     try:
         pairing, problem = read_pairing(guard), ""
     except Refusal as refusal:
@@ -36,7 +39,8 @@ def show(ctx: Context, guard: Guard, connection: Database, settings: Config, by:
         status=status,
         headline=headline,
         by_code=by == "code" or (is_phone and by != "qr"),
-        first_run=not status.account or "timezone" not in read_preferences(connection).stated,
+        first_run=not status.account or not has_confirmed_zone(connection),
+        code_was_shown=shown,
     )
 
 
@@ -46,19 +50,22 @@ def start(ctx: Context, guard: Guard) -> Response:
     region = ctx.preferences.region or _browser_region(ctx.request)
     pairing = start_pairing(request, guard, ctx.preferences.model_copy(update={"region": region}))
     if pairing.about_code:
-        return ctx.flash(pairing.about_code, "/pair?by=code")
-    return redirect(ctx.text("back"))
+        return ctx.flash(pairing.about_code, "/pair?by=code&shown=1")
+    return redirect(ctx.text("back").replace("&shown=1", ""))
 
 
 @router.get("/place")
 def show_place(ctx: Context, connection: Database) -> Response:
-    return ctx.render("place.html", fields=_place_fields(connection))
+    return ctx.render("place.html", fields=_place_fields(connection), is_confirmed=has_confirmed_zone(connection))
 
 
 @router.post("/place")
 def confirm_place(ctx: Context, connection: Database) -> Response:
-    fields = (field for field in _place_fields(connection) if not field.fixed_by)
-    preference_form.save({field.name: ctx.text(field.name) for field in fields}, connection)
+    fields = _place_fields(connection)
+    with connection.transaction():
+        changes = ctx.changes(fields)
+        choose_preferences(connection, {field.name: field.value for field in fields})  # what was left is confirmed
+        preference_form.save(changes, connection)
     return redirect("/pair/history")
 
 
@@ -79,6 +86,6 @@ def _place_fields(connection: Connection) -> list[Field]:
 
 
 def _browser_region(request: Request) -> str:
-    """Before the first pairing, nothing else says which country a number without its code is in."""
-    found = re.match(r"[a-z]{2}-([A-Z]{2})", request.headers.get("accept-language", ""))
+    """Guess the country from the browser's language, unless that is English, which browsers use everywhere."""
+    found = re.match(r"(?!en)[a-z]{2}-([A-Z]{2})", request.headers.get("accept-language", ""))
     return found[1] if found else ""

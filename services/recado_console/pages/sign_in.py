@@ -7,7 +7,6 @@ from fastapi import APIRouter, Form, Request, Response
 
 from recado_console.http.middleware import client_address
 from recado_console.http.page_context import Sessions, redirect
-from recado_console.http.sessions import LIFETIMES
 from recado_console.rendering import render
 from recado_core.errors import Refusal
 from recado_core.i18n import _
@@ -40,14 +39,7 @@ def sign_in(
     except Refusal as refusal:
         return _refuse(refusal, next)
     response = redirect(next)
-    response.set_cookie(
-        sessions.cookie_name,
-        sessions.issue("session"),
-        max_age=int(LIFETIMES["session"].total_seconds()),
-        httponly=True,
-        samesite="lax",  # a link in an alert must arrive signed in
-        secure=request.headers.get("origin", "").startswith("https://"),
-    )
+    sessions.start_session(request, response)
     return response
 
 

@@ -6,6 +6,7 @@ from recado_console.api import tokens
 from recado_console.api.connecting import client_setups
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page
+from recado_console.main_tokens import replace_token
 from recado_core.api.console import TokenRequest
 from recado_core.i18n import N_, _
 
@@ -33,3 +34,11 @@ def revoke(ctx: Context, connection: Database) -> Response:
         _("Revoke {name}?").format(name=name), _("Whatever uses this token stops working at once."), _("Revoke")
     )
     return ctx.flash(tokens.revoke_token(name, connection).sentence)
+
+
+@router.post("/replace")
+def replace_main(ctx: Context, connection: Database, settings: Config) -> Response:
+    effect = _("Every agent that uses it stops working at once, and the messages that it prepared are cancelled.")
+    ctx.confirm(_("Replace the agent's token?"), effect, _("Replace it"))
+    replace_token("agent_token", connection, settings)
+    return ctx.flash(_("The agent's token was replaced. Give your agent the new set-up, below."), "/connect")

@@ -103,6 +103,24 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
+// The first run suggests the browser's time zone. A browser that hides its own says UTC.
+const zones = document.querySelector("select[name=timezone]");
+const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+if (zones) {
+  const clock = zones.parentElement.querySelector(".hint");
+  const showTime = () => {
+    clock.hidden = !zones.value;
+    const format = { timeZone: zones.value || undefined, timeStyle: "short", hourCycle: "h23" };
+    clock.textContent = clock.textContent.replace(/\d\d:\d\d/, new Date().toLocaleTimeString("en-GB", format));
+  };
+  zones.addEventListener("change", showTime);
+  const isOffered = ownZone !== "UTC" && [...zones.options].some((option) => option.value === ownZone);
+  if (document.getElementById("suggest-zone") && isOffered && !zones.disabled && !document.querySelector(".unsaved")) {
+    zones.value = ownZone;
+    showTime();
+  }
+}
+
 // One voice note at a time.
 document.addEventListener("play", (event) => {
   for (const audio of document.querySelectorAll("audio")) if (audio !== event.target) audio.pause();

@@ -20,7 +20,12 @@ _REMEMBERED_TASKS = 1000
 class _AnyUserName(Flower):  # type: ignore[misc]
     """There is one owner, so only the password counts."""
 
+    recado_settings: Settings
+
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+        # Read at each request, since the console can replace it.
+        token = self.recado_settings.token_in_force("owner_token", self.recado_settings.owner_token)
+        options.basic_auth = [f":{_ascii(token.encode()).decode()}"]
         scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
         with suppress(ValueError):
             password = b64decode(credentials).partition(b":")[2]
@@ -33,7 +38,6 @@ def serve(settings: Settings) -> None:
         raise Refusal("Flower has no password, so it does not start. Start it with `recado up` or compose.")
     options.address = "0.0.0.0" if settings.in_container else "127.0.0.1"
     options.port = settings.flower_port
-    options.basic_auth = [f":{_ascii(settings.owner_token.encode()).decode()}"]
     options.read_only = True
     options.enable_events = False  # workers send them unasked
     options.max_tasks = _REMEMBERED_TASKS
@@ -42,6 +46,7 @@ def serve(settings: Settings) -> None:
     for name in ("tornado.access", "flower", "kombu"):
         logging.getLogger(name).setLevel(logging.ERROR)
     app = _AnyUserName(capp=open_celery(settings), options=options, **flower_settings)
+    app.recado_settings = settings
     app.start_http_server()
     app.start()
 

@@ -183,6 +183,10 @@ class OwnerGuard:
     def block_list(self, content: str) -> BlockReport:
         return BlockReport.model_validate_json(self._call("POST", "/blocked/list", BlockList(content=content)))
 
+    def others_lifted(self, who: str) -> BlockReport:
+        """Say who else `unblock` would take off the list. The sentence is empty if nobody."""
+        return BlockReport.model_validate_json(self._call("POST", "/unblock/others", BlockRequest(who=who)))
+
     def unblock(self, who: str) -> BlockReport:
         return BlockReport.model_validate_json(self._call("POST", "/unblock", BlockRequest(who=who)))
 

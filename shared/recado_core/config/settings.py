@@ -1,5 +1,6 @@
 """Every setting, read from `RECADO_*` variables, then from the secrets that setup left for the service."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +15,7 @@ from recado_core.errors import Refusal
 PREFIX = "RECADO_"
 
 Service = Literal["gateway", "ingest", "worker", "mcp", "guard", "console", "assistant", "flower"]
+MainToken = Literal["agent_token", "owner_token"]
 Socket = Literal["gateway", "agent", "owner"]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -134,6 +136,18 @@ class Settings(BaseSettings, Preferences):
     def secrets_folder(self, service: Service) -> Path:
         return self.home / service / "secrets"
 
+    def replacement_file(self, name: MainToken) -> Path:
+        """Where the console records a token's replacement: the new token, then the digests of those it replaces."""
+        return self.home / ("owner" if name == "owner_token" else "console") / f"replaced_{name}"
+
+    def token_in_force(self, name: MainToken, token: str) -> str:
+        """Return a generated or configured token or, if the console has replaced that very one, its replacement."""
+        try:
+            replacement, *replaced = self.replacement_file(name).read_text().split("\n")
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return token
+        return replacement if hashlib.sha256(token.encode()).hexdigest() in replaced else token
+
     def socket(self, name: Socket) -> Path:
         """A control socket's path. Each has its own folder, so that compose can mount it at its two ends alone."""
         return (self.run_folder or self.home / "run") / name / "socket"
@@ -162,11 +176,13 @@ def load_settings(service: Service | None = None) -> Settings:
     try:
         settings = Settings()
         if service and (secrets := settings.secrets_folder(service)).is_dir():
-            return Settings(_secrets_dir=secrets)
+            settings = Settings(_secrets_dir=secrets)
     except ValidationError as error:
         faults = (
             f"{PREFIX}{str(fault['loc'][0]).upper()} is not valid: {fault['msg'].removeprefix('Value error, ')}."
             for fault in error.errors()
         )
         raise Refusal(" ".join(faults)) from None
+    if service == "console":  # commands on the server follow a replacement; an agent's old set-up must not
+        settings.owner_token = settings.token_in_force("owner_token", settings.owner_token)
     return settings

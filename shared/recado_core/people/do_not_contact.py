@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from recado_core.db.connection import Connection, as_json
+from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.identifiers import is_person, parse_jid, parse_phone, user_of
@@ -113,6 +113,12 @@ def add_entries(connection: Connection, entries: Iterable[BlockEntry], added_by:
         [added_by, as_json(vars(e) | {"place": i, "reason": _storable(e.reason)} for i, e in enumerate(entries))],
     )
     return [row.entry for row in rows if row.is_new]
+
+
+def replace_reason(connection: Connection, entry: BlockEntry) -> str:
+    """Store a listed entry's reason, and return the one that it had if that differs."""
+    query = "UPDATE do_not_contact SET reason = %s WHERE key = match_key(%s) RETURNING nullif(old.reason, new.reason)"
+    return scalar(connection, query, [_storable(entry.reason), entry.entry]) or ""
 
 
 def _storable(reason: str) -> str:

@@ -15,9 +15,13 @@ WHERE ending IS NOT NULL AND ending = ANY (endings_of(ARRAY[jid]));
 CREATE VIEW agent.blocked_chat AS
 SELECT DISTINCT chat_id FROM blocked_address WHERE EXISTS (SELECT FROM agent.chat WHERE id = chat_id);
 
--- Cheap enough to poll.
+-- What the guard lists for the owner to approve or renew, cheap enough to poll. A draft is void once its token has
+-- ended or its chat is hidden.
 CREATE VIEW waiting_message AS
-SELECT code, waiting_since AS since FROM preview WHERE state = 'open' AND waiting_since <= now();
+SELECT code, waiting_since AS since FROM preview
+WHERE state IN ('open', 'overtaken') AND waiting_since <= now()
+    AND EXISTS (SELECT FROM token WHERE digest = token_digest AND revoked_at IS NULL)
+    AND NOT EXISTS (SELECT FROM known_address WHERE jid = ANY ((SELECT same_person(aliases))::text[]) AND hidden);
 
 CREATE VIEW newest_numbers AS SELECT coalesce(max(id), 0) AS message, coalesce(max(change), 0) AS change FROM message;
 
