@@ -33,7 +33,9 @@ def find_address(ctx: RequestContext, typed: str) -> str:
         if _LIST.search(typed[:1000]):
             raise _many_chats() from None
         rule: Rule = "ambiguous" if isinstance(refusal, AmbiguousChat) else "no_such_chat"
-        raise RuleViolation(rule, str(refusal), refusal.status) from None
+        violation = RuleViolation(rule, str(refusal), refusal.status)
+        violation.fields = refusal.fields
+        raise violation from None
     ctx.subject.jid, ctx.subject.aliases = jid, [jid]
     if not is_person(jid):
         sentence = _(

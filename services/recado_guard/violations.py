@@ -65,5 +65,5 @@ class RuleViolation(Refusal):
     """A refusal that leaves a row in the audit log. An agent gets `fact` and `advice`; the owner gets `fact` alone."""
 
     def __init__(self, rule: Rule, fact: str, status: int = HTTPStatus.BAD_REQUEST, *, advice: str = "") -> None:
-        super().__init__(f"{fact} {advice}".rstrip(), status)
+        super().__init__(f"{fact} {advice}".rstrip(), status, "new_message" if rule == "overtaken" else rule)
         self.rule, self.fact = rule, fact

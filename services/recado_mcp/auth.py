@@ -35,6 +35,11 @@ def caller_of(scope: Scope) -> Caller:
     return caller
 
 
+def token_required() -> Refusal:
+    sentence = "Send a valid token as `Authorization: Bearer TOKEN`. `recado connect` prints it."
+    return Refusal(sentence, HTTPStatus.UNAUTHORIZED)
+
+
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, archive: Archive) -> None:
         self._app, self._archive = app, archive
@@ -58,10 +63,7 @@ class AuthMiddleware:
         secret = bearer_token(headers)
         caller = await self._identify(secret) if secret else None
         if caller is None:
-            raise Refusal(
-                "Send a valid token as `Authorization: Bearer TOKEN`. `recado connect` prints it.",
-                HTTPStatus.UNAUTHORIZED,
-            )
+            raise token_required()
         scope["recado.caller"] = caller
         # The SDK ties each session to the user that opened it.
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.digest, scopes=[]))
@@ -93,4 +95,4 @@ class AuthMiddleware:
 
 def _answer(refusal: Refusal) -> Response:
     challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == HTTPStatus.UNAUTHORIZED else None
-    return JSONResponse({"detail": str(refusal)}, refusal.status, challenge)
+    return JSONResponse(refusal.as_json(), refusal.status, challenge)

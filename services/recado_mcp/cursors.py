@@ -64,7 +64,8 @@ def text_in_cursor(cursor: str) -> str:
 
 
 def not_a_cursor() -> Refusal:
-    return Refusal(_("That cursor is not valid here. Copy it exactly from this tool's answer, or start without one."))
+    sentence = _("That cursor is not valid here. Copy it exactly from this tool's answer, or start without one.")
+    return Refusal(sentence, code="bad_cursor")
 
 
 def seconds_of(moment: datetime | None) -> int:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http import HTTPStatus
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
@@ -22,7 +22,7 @@ from recado_core.errors import Refusal
 from recado_core.http.server import database_is_down
 from recado_core.i18n import _, use_locale
 from recado_core.text.escaping import clipped, escape_quoted
-from recado_mcp.auth import Caller
+from recado_mcp.auth import Caller, token_required
 from recado_mcp.request_state import Archive, RequestState, Token
 
 LONGEST_WAIT = 44  # seconds; clients give up near 60
@@ -123,6 +123,12 @@ class Call:
 
     def database(self) -> AbstractContextManager[Connection]:
         return self.archive.seen_by(self.caller.digest)
+
+    def refresh(self) -> None:
+        """Load the token and the bridge's health again, after a wait. It refuses a token that has been revoked."""
+        if (state := self.archive.situation(self.caller.digest)) is None:
+            raise token_required()
+        self.caller = replace(self.caller, situation=state)
 
     def name_of(self, tool_or_argument: str) -> str:
         return self.toolset.names.get(tool_or_argument, tool_or_argument)

@@ -53,7 +53,7 @@ class McpServer(MCPServer[None]):
         except Refusal as refusal:
             result = types.CallToolResult(content=[types.TextContent(text=str(refusal))], is_error=True)
             if (context.request_context.meta or {}).get(STRUCTURED):
-                result.structured_content = {"detail": str(refusal), "status": int(refusal.status)}
+                result.structured_content = refusal.as_json() | {"status": int(refusal.status)}
             return result
         except Exception as error:
             raise UnexpectedToolError(f"{name} failed, through a fault of Recado's. Its log says where.") from error

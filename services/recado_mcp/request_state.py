@@ -11,6 +11,7 @@ from recado_core.config.stored_preferences import parse_preferences
 from recado_core.db.connection import Connection, Pool
 from recado_core.people.tokens import act_as
 from recado_core.status.bridge import Health
+from recado_mcp.changes import ChangeListener
 
 # Our queries are shaped to have one good plan whatever their values, and planning would take longer than running.
 # A plan made while the archive was tiny may be kept through a history sync, so it must use the indexes even then.
@@ -42,13 +43,13 @@ class RequestState:
 
 
 class Archive:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, changes: ChangeListener) -> None:
+        self.pool, self.changes = pool, changes
         self._acting_as: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
     @contextmanager
     def seen_by(self, digest: str) -> Iterator[Connection]:
-        with self._pool.connection() as connection:
+        with self.pool.connection() as connection:
             if connection not in self._acting_as:
                 connection.execute(_SESSION)
                 connection.prepare_threshold = 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from recado_core.config.settings import Settings
@@ -14,6 +14,7 @@ from recado_core.errors import Refusal
 from recado_core.http.body_limit import read_body
 from recado_mcp.auth import caller_of
 from recado_mcp.definition import Call, Tool, Toolset
+from recado_mcp.files import original_file
 from recado_mcp.request_state import Archive
 
 MAX_BODY = 1 << 20
@@ -22,8 +23,9 @@ OPENAPI_PATH = "/api/openapi.json"
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
-class Refused(BaseModel):
+class ErrorBody(BaseModel):
     detail: str
+    code: str
 
 
 def rest_routes(settings: Settings, toolset: Toolset, archive: Archive) -> APIRouter:
@@ -47,9 +49,21 @@ def rest_routes(settings: Settings, toolset: Toolset, archive: Archive) -> APIRo
                 operation_id=tool.name if method == "POST" else f"{tool.name}_by_get",
                 summary=tool.title,
                 description=toolset.description_of(tool),
-                responses={HTTPStatus.OK.value: {"model": tool.result}, "default": {"model": Refused}},
+                responses={200: {"model": tool.result}, 202: {"model": tool.result}, "default": {"model": ErrorBody}},
                 openapi_extra=inputs,
             )
+
+    @router.get(
+        "/files/{number}",
+        operation_id="original_file",
+        response_class=FileResponse,
+        responses={"default": {"model": ErrorBody}},
+    )
+    def files(number: str, request: Request) -> Response:
+        """A message's original file. 202 means that it is being fetched: ask again."""
+        if not (number.isascii() and number.isdigit() and len(number) <= 18):
+            raise Refusal("Give the message's number, as in /api/files/4812.", HTTPStatus.NOT_FOUND)
+        return original_file(Call(settings, toolset, archive, caller_of(request.scope)), int(number))
 
     @router.get("/openai/tools", operation_id="openai_tools")
     def openai_tools() -> list[dict[str, Any]]:

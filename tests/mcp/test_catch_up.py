@@ -1,5 +1,5 @@
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from recado_core import archive
 from recado_core.events import Revoke
@@ -68,3 +68,32 @@ def test_a_program_gets_the_same_facts_over_rest_and_mcp(door, db):
         )
         for line in messages
     ] == [(ANA, False, False, "live", "voice", True), (GROUP, True, True, "history", "text", False)]
+
+
+def test_a_cursor_alone_keeps_to_its_chat_and_limit_bounds_a_page(door, db):
+    db.store(*(message(chat, f"{index}") for index in range(3) for chat in (ANA, BRUNO)))
+    first = door.text("catch_up", chat="Bruno", limit=2)
+    second = door.text("catch_up", cursor=cursor_in(first))
+    db.store(message(ANA, "3"), message(BRUNO, "3"), message(BRUNO, "4"))
+    third = door.text("catch_up", cursor=cursor_in(second), limit=1)
+    fourth = door.text("catch_up", cursor=cursor_in(third))
+    assert list(map(said, (first, second, third, fourth))) == [
+        [f"Bruno Lima: {text}" for text in texts] for texts in ("01", "2", "3", "4")
+    ]
+
+
+def test_a_waiting_call_returns_with_the_first_message_that_it_may_see(door, db):
+    db.store(message(ANA), message(BRUNO))
+    token = door.new_token(reads=[ANA])
+    cursor = door.json("catch_up", token=token)["cursor"]
+    assert door.json("catch_up", cursor=cursor, wait=1)["messages"] == []
+    with ThreadPoolExecutor() as threads:
+        waiting = [
+            threads.submit(door.json, "catch_up", cursor=cursor, wait=40, **arguments)
+            for arguments in ({"token": token}, {"chat": "Ana"})
+        ]
+        db.store(message(BRUNO, "de outro"))
+        assert not wait(waiting, timeout=0.3).done
+        db.store(message(ANA, "cheguei"))
+        assert [[line["text"] for line in call.result(20)["messages"]] for call in waiting] == [["cheguei"]] * 2
+    assert "at most 40" in door.refusal("catch_up", wait=41)

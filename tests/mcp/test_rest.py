@@ -6,10 +6,12 @@ from fastapi import FastAPI
 from fastapi.openapi.models import OpenAPI
 from jsonschema import validate
 
+from recado_core.events import Contact
+from recado_mcp.protocol import STRUCTURED
 from tests.support.console import serving
 from tests.support.project import CHECKOUT
 from tests.support.reading import transcribe
-from tests.support.samples import message, voice_note
+from tests.support.samples import ANA, BRUNO, message, voice_note
 from tests.support.servers import AGENT_TOKEN
 
 CALLS = {
@@ -55,6 +57,21 @@ def test_reads_also_answer_to_get_and_each_fault_has_its_status(door, db):
     ]
     assert [response.status_code for response in responses] == [400, 400, 404, 405, 413, 422]
     assert all(isinstance(response.json()["detail"], str) for response in responses)
+    codes = ["invalid_argument", "invalid_argument", "no_such_chat", "no_such_route", "too_large", "invalid_argument"]
+    assert [response.json()["code"] for response in responses] == codes
+
+
+def test_a_refusal_has_the_same_code_and_candidates_over_mcp_and_rest(door, db):
+    db.store(*(Contact(jid=jid, at=0, saved_name=name) for jid, name in ((ANA, "Ana Souza"), (BRUNO, "Ana Lima"))))
+    body = door.post("read_messages", chat="Ana").json()
+    assert body["code"] == "ambiguous" and {chat["jid"] for chat in body["candidates"]} == {ANA, BRUNO}
+    agent = door.agent
+    result = agent.portal.call(
+        lambda: agent.client.call_tool("read_messages", {"chat": "Ana"}, meta={STRUCTURED: True})
+    )
+    assert result.is_error and result.structured_content == body | {"status": 409}
+    assert door.post("catch_up", cursor="u1x").json()["code"] == "bad_cursor"
+    assert door.post("catch_up", token="wrong").json()["code"] == "unauthorized"
 
 
 def test_the_manuals_example_runs_a_tool_loop(door, db):

@@ -25,7 +25,7 @@ ARGUMENTS = {
     "last_interaction": "chat*",
     "list_follow_ups": "who* days limit cursor",
     "dismiss_follow_up": "chat* days",
-    "catch_up": "since cursor",
+    "catch_up": "since chat limit wait cursor",
     "get_media": "message*",
     "bridge_status": "",
     "prepare_message": "chat* text* reply_to",

@@ -1,6 +1,17 @@
 """The owner's routes, which the CLI calls. They are mounted under `/api`, behind the owner's token."""
 
-from recado_console.api import archive, assistant, bridge, connecting, hiding, preferences, sending, tokens, vocabulary
+from recado_console.api import (
+    archive,
+    assistant,
+    bridge,
+    connecting,
+    hiding,
+    preferences,
+    sending,
+    tokens,
+    vocabulary,
+    webhooks,
+)
 
 ROUTERS = [
     assistant.router,
@@ -12,4 +23,5 @@ ROUTERS = [
     sending.router,
     tokens.router,
     vocabulary.router,
+    webhooks.router,
 ]

@@ -25,6 +25,7 @@ LEFT_ALONE = (
     "preview",
     "look_up",
     "automatic_reply",
+    "webhook",
 )
 _LOCK_SECONDS = 60
 _SECRET_COLUMNS = {("preference", "pinned")}  # it comes from the environment

@@ -17,6 +17,7 @@ _MODULES = (
     "blocked",
     "hidden",
     "tokens",
+    "webhooks",
     "assistant",
     "vocabulary",
     "importing",

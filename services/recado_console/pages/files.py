@@ -1,27 +1,22 @@
 """Serves the files of messages, and fetches those that are not on the server yet."""
 
-import mimetypes
 from http import HTTPStatus
-from pathlib import PurePath
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
 from pydantic import Field
 
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, redirect
 from recado_core.db.connection import scalar
 from recado_core.errors import Refusal
+from recado_core.http.downloads import file_response
 from recado_core.i18n import _
 from recado_core.storage.paths import file_path, scaled_image_path
 
 # A sender chooses a file's stated type, so only types that a browser merely plays or draws are passed on.
 _PLAYABLE = frozenset({"audio/ogg", "audio/mpeg", "audio/mp4", "audio/aac", "audio/amr", "audio/wav"})
 _DRAWABLE = frozenset({"image/jpeg", "image/png", "image/webp", "image/gif"})
-_EXTENSIONS = {"audio/ogg": ".ogg", "audio/mp4": ".m4a", "audio/amr": ".amr", "audio/wav": ".wav"}
-_USUAL_EXTENSIONS = {"image": ".jpg", "sticker": ".webp", "video": ".mp4", "audio": ".ogg"}
-_HEADERS = {"Content-Security-Policy": "default-src 'none'; media-src 'self'; img-src 'self'; sandbox"}
 
 router = APIRouter(prefix="/media")
 Number = Annotated[int, Field(ge=0, lt=2**62)]
@@ -38,16 +33,12 @@ def send_file(
     stated = media.mime.partition(";")[0].strip().lower()
     is_picture = copy == "scaled" or (not copy and media.media_type in ("image", "sticker"))
     path, mime = file_path(settings, media.sha256), stated if stated in _PLAYABLE else "application/octet-stream"
-    name = media.file_name or f"{media.media_type}-{number}"
+    name = ""
     if is_picture and (scaled := scaled_image_path(settings, media.sha256)).exists():
         path, mime, name = scaled, "image/jpeg", f"{media.media_type}-{number}.jpg"
     elif is_picture:  # an imported photo has no scaled copy
         mime = stated if stated in _DRAWABLE else "image/jpeg"
-    extension = _EXTENSIONS.get(stated) or (stated != "application/octet-stream" and mimetypes.guess_extension(stated))
-    if not _has_extension(name):
-        name += extension or _USUAL_EXTENSIONS.get(media.media_type, "")
-    disposition = "inline" if is_picture else "attachment"
-    return FileResponse(path, media_type=mime, filename=name, content_disposition_type=disposition, headers=_HEADERS)
+    return file_response(path, media, mime, name=name, inline=is_picture)
 
 
 @router.post("/{number}")
@@ -56,9 +47,3 @@ def fetch_file(number: Number, ctx: Context, connection: Database) -> Response:
     if scalar(connection, "SELECT status IN ('expired', 'failed') FROM media WHERE message_id = %s", [number]):
         raise Refusal(_("Recado tried this file less than a day ago. Open it on your phone, or try again tomorrow."))
     return redirect(f"{ctx.text('back')}#m{number}")
-
-
-def _has_extension(name: str) -> bool:
-    """Say whether a name ends as a file's does. `Contrato v1.2` and `Sr. Silva` do not."""
-    ending = PurePath(name).suffix[1:]
-    return len(ending) <= 8 and ending.isalnum() and not ending.isdigit()

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Response
 from recado_console.activity import disk_use, recent_activity
 from recado_console.api.bridge import read_status
 from recado_console.api.preferences import has_confirmed_zone
+from recado_console.api.webhooks import list_webhooks
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
@@ -25,6 +26,7 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
         status=status,
         headline=headline,
         tone="good" if status.state == "connected" else "bad" if status.state in NEEDS_A_PERSON else "warn",
+        has_failing_webhook=any(hook.is_failing for hook in list_webhooks(connection, ctx.preferences)),
         activity=recent_activity(connection, ctx.preferences.zone),
         disk=disk_use(connection, settings),
         is_set_up=settings.backend == "demo" or has_confirmed_zone(connection),

@@ -29,6 +29,10 @@ _LOST = {
         ),
         HTTPStatus.GONE,
     ),
+    "removed": (
+        N_("This file is no longer on the server, which keeps only its text. Open it on the phone."),
+        HTTPStatus.GONE,
+    ),
     "absent": (N_("This message came without its file. It may still be on the phone."), HTTPStatus.GONE),
     "failed": (N_("This file could not be fetched or read. Open it on the phone."), HTTPStatus.UNPROCESSABLE_ENTITY),
     "unsupported": (
@@ -62,15 +66,15 @@ def get_media(call: Call, arguments: GetMedia) -> Media:
     number = arguments.message
     with call.database() as connection:
         line = load_line(connection, number)
-        _refuse_if_empty(line)
+        refuse_if_empty(line)
         if line.media_status not in ("transcript", "no_speech", "document", "image"):
             connection.execute("SELECT ask_for_media(%s::bigint)", [number])
     media = _outcome(call, number)
     with call.database() as connection:
         line = load_line(connection, number)
-        _refuse_if_empty(line)
+        refuse_if_empty(line)
         if media.status in _LOST:
-            raise _lost(media.status)
+            raise unavailable(media.status)
         if media.status == "off":
             raise Refusal(speech_status(connection).sentence, HTTPStatus.CONFLICT)
         source: Source = "document" if media.status == "document" else "transcript" if line.transcript else "text"
@@ -89,21 +93,21 @@ def get_media(call: Call, arguments: GetMedia) -> Media:
     )
 
 
-def _refuse_if_empty(line: Line) -> None:
+def refuse_if_empty(line: Line) -> None:
     if line.deleted:
         raise Refusal(_("That message was deleted, and its file with it."), HTTPStatus.GONE)
     if line.kind == "view_once":
         raise Refusal(_("That is a view-once message. It can be opened only on the phone."), HTTPStatus.GONE)
     if line.media_status is None and line.kind in _WITH_A_FILE:
-        raise _lost("absent")
+        raise unavailable("absent")
     if line.media_status is None:
         sentence = _("Message #{number} has no file. Give the number of a photo, a document, a video or an audio.")
         raise Refusal(sentence.format(number=line.number), HTTPStatus.NOT_FOUND)
 
 
-def _lost(status: str) -> Refusal:
-    sentence, code = _LOST[status]
-    return Refusal(_(sentence), code)
+def unavailable(status: str) -> Refusal:
+    sentence, http_status = _LOST[status]
+    return Refusal(_(sentence), http_status, "unreadable_file" if status == "failed" else "")
 
 
 def _outcome(call: Call, number: int) -> Any:

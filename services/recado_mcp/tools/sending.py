@@ -14,6 +14,7 @@ from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_mcp.definition import Answer, Arguments, Call, tool
 
+_ERROR_CODES = {"overtaken": "new_message", "void": "closed", "failed": "send_failed", "unknown": "outcome_unknown"}
 _SPARE_SECONDS = 3  # of a call's time, for the guard to answer that the send goes on
 
 
@@ -150,7 +151,9 @@ def _outcome(call: Call, preview: Preview) -> SendResult:
     sentence = f"{preview.sentence} {preview.advice}".rstrip()
     if preview.state not in ("sent", "waiting", "sending"):
         statuses = {"failed": HTTPStatus.BAD_GATEWAY, "unknown": HTTPStatus.GATEWAY_TIMEOUT}
-        raise Refusal(sentence, statuses.get(preview.state, HTTPStatus.CONFLICT))
+        raise Refusal(
+            sentence, statuses.get(preview.state, HTTPStatus.CONFLICT), _ERROR_CODES.get(preview.state, preview.state)
+        )
     outcome = SendResult(text=sentence, code=preview.code, state=preview.state, recipient=preview.recipient)
     if preview.state == "waiting":
         outcome.link = _link(call, preview.code)
@@ -166,7 +169,7 @@ def _with_link(call: Call, refusal: Refusal, code: str) -> Refusal:
     if refusal.status != HTTPStatus.LOCKED:
         return refusal
     link = _("The owner can see it at {link}").format(link=_link(call, code.strip().upper()))
-    return Refusal(f"{refusal} {link}", HTTPStatus.CONFLICT)
+    return Refusal(f"{refusal} {link}", HTTPStatus.CONFLICT, refusal.code)
 
 
 def _link(call: Call, code: str) -> str:

@@ -94,6 +94,21 @@ class NewToken(TokenInfo):
     secret: str  # shown this once: only its digest is kept
 
 
+class WebhookRequest(BaseModel):
+    url: str
+    token: Label  # its name
+
+
+class WebhookInfo(WebhookRequest):
+    id: int
+    is_failing: bool
+    sentence: str
+
+
+class NewWebhook(WebhookInfo):
+    secret: str
+
+
 class WordsRequest(BaseModel):
     text: str  # as a file would hold it
 

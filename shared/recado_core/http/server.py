@@ -20,11 +20,11 @@ def database_is_down() -> Refusal:
 
 
 def answer_refusals(app: FastAPI) -> None:
-    """Make the app answer a refusal as `{"detail": sentence}`, with its status."""
+    """Make the app answer a refusal as JSON, with its status."""
 
     def answer(request: Request, error: Exception) -> JSONResponse:
         refusal = error if isinstance(error, Refusal) else database_is_down()
-        return JSONResponse({"detail": str(refusal)}, refusal.status)
+        return JSONResponse(refusal.as_json(), refusal.status)
 
     app.add_exception_handler(Refusal, answer)
     app.add_exception_handler(psycopg.OperationalError, answer)

@@ -51,9 +51,10 @@ class SocketClient:
             )
             if response.is_success:
                 return response.content
-            sentence = response.json()["detail"]
+            fields = response.json()
+            sentence = fields.pop("detail")
         except (httpx2.TransportError, ValueError, KeyError) as error:
             raise NoAnswer(_(self._when_down), isinstance(error, httpx2.ConnectError)) from None
         if not isinstance(sentence, str):  # FastAPI's list of faults
             sentence = _("A value in that request is not valid. Correct it and try again.")
-        raise Refusal(_(sentence), response.status_code)  # the gateway knows no language
+        raise Refusal(_(sentence), response.status_code, **fields)  # the gateway knows no language

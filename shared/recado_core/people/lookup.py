@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal
@@ -31,7 +32,7 @@ class NoSuchChat(Refusal):
 
     def __init__(self, typed: str, jid: str | None = None) -> None:
         sentence = _("No chat or contact matches {typed}. Try part of the name, or the number with its area code.")
-        super().__init__(sentence.format(typed=escape_quoted(clipped(typed, 80))), HTTPStatus.NOT_FOUND)
+        super().__init__(sentence.format(typed=escape_quoted(clipped(typed, 80))), HTTPStatus.NOT_FOUND, "no_such_chat")
         self.jid = jid
 
 
@@ -45,7 +46,8 @@ class AmbiguousChat(Refusal):
         ]
         if any(candidate.label.startswith(SELF_CHOSEN) for candidate in candidates):
             lines.append(_("A name after ~ was chosen by that person, who is not in the address book."))
-        super().__init__("\n".join(lines), HTTPStatus.CONFLICT)
+        shown = [asdict(candidate) for candidate in candidates[:_CANDIDATES_SHOWN]]
+        super().__init__("\n".join(lines), HTTPStatus.CONFLICT, "ambiguous", candidates=shown)
         self.candidates = candidates
 
 
