@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from recado_console.backup.create import file_member, snapshot
 from recado_core.archive.forgetting import addresses_of
+from recado_core.archive.tables import export_queries
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
@@ -21,28 +22,6 @@ from recado_core.text.formatting import format_time, local_time
 
 THEIR_MESSAGES = "chat_id = ANY (%(ids)s) OR (sender_id = ANY (%(ids)s) AND sender_id <> chat_id)"
 _PAGE = 1000
-_IN_CHAT = "(SELECT jid FROM chat WHERE id = chat_id) AS chat"
-_THEIRS = "chat_id = ANY (%(ids)s) OR sender_id = ANY (%(ids)s)"
-_AUTHOR = "from_me, (SELECT jid FROM chat WHERE id = sender_id) AS sender"
-_RECORDS = {
-    "chats": """SELECT jid, saved_name, business_name, chosen_name, timer AS disappearing_seconds, hidden, forgotten_at,
-        dismissed_at, dismissed_until FROM chat WHERE id = ANY (%(ids)s)""",
-    "do_not_contact": """SELECT entry, reason, added_by, added_at FROM do_not_contact
-        WHERE entry IN (SELECT entry FROM blocked_address WHERE chat_id = ANY (%(ids)s))""",
-    "audit": """SELECT at, event, token_name, text, rule, decided_by FROM audit
-        WHERE keys_of(aliases) && (SELECT keys_of(%(jids)s)) ORDER BY at""",
-    "previews": """SELECT prepared_at, state, token_name, text FROM preview
-        WHERE keys_of(aliases) && (SELECT keys_of(%(jids)s))""",
-    "tokens": "SELECT name, created_at, revoked_at FROM token WHERE (reads || writes) && %(jids)s",
-    "automatic_replies": "SELECT granted_at FROM automatic_reply WHERE jid = ANY (%(jids)s)",
-    "reactions": f"SELECT {_IN_CHAT}, {_AUTHOR}, at, target, emoji FROM reaction WHERE {_THEIRS} ORDER BY at",
-    "waiting_changes": f"SELECT {_IN_CHAT}, {_AUTHOR}, at, target, is_deletion, text FROM amendment WHERE {_THEIRS}",
-    "quoted_in_groups": f"""SELECT {_IN_CHAT}, at, quote_text AS text FROM message
-        WHERE quote_sender_id = ANY (%(ids)s) AND chat_id <> ALL (%(ids)s) AND quote_text <> ''""",
-    "admin_of": f"SELECT {_IN_CHAT}, at, is_admin FROM admin_change WHERE person_id = ANY (%(ids)s) ORDER BY at",
-    # Without their content, which could not be read, and may be as much other people's.
-    "set_aside_events": "SELECT at, reason FROM set_aside WHERE chat_jid = ANY (%(jids)s)",
-}
 
 
 def their_chats(connection: Connection, chat_ref: ChatRef) -> dict[str, Any]:
@@ -61,7 +40,7 @@ def stream_export(settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Gene
 
 def _members(connection: Connection, settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Iterator[Member]:
     theirs = their_chats(connection, chat_ref)
-    records = {name: connection.execute(query, theirs).fetchall() for name, query in _RECORDS.items()}
+    records = {name: connection.execute(query, theirs).fetchall() for name, query in export_queries().items()}
     yield Member(
         "messages.txt", (f"{line}\n".encode() for line in _readable(connection, theirs, records, chat_ref, zone))
     )

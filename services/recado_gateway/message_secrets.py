@@ -1,4 +1,4 @@
-"""Recent messages' secrets, which are the keys to their edits."""
+"""Recent messages' secrets, which are the keys to their edits, comments and reactions."""
 
 import time
 from pathlib import Path
@@ -7,7 +7,7 @@ from recado_gateway.convert.encrypted import SECRET_SECONDS, Secret
 from recado_gateway.local_db import LocalDatabase
 
 _SWEEP_SECONDS = 60
-_MOST_KEPT = 50_000  # far more messages than arrive in the minutes for which one can be edited
+_MOST_KEPT = 200_000
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS secret (
         message_id TEXT NOT NULL, key BLOB NOT NULL, authors TEXT NOT NULL, at REAL NOT NULL, UNIQUE (message_id, key)

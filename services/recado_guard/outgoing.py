@@ -41,7 +41,7 @@ def find_quoted(ctx: RequestContext, aliases: Sequence[str], number: int) -> Tar
     rows = ctx.rows(
         TargetMessage,
         """SELECT wa_id, from_me, kind, text FROM agent.message
-           WHERE id = %(number)s AND chat_id = ANY (%(chats)s) AND deleted_at IS NULL
+           WHERE id = %(number)s AND chat_id = ANY (%(chats)s) AND deleted_at IS NULL AND kind <> 'disappeared'
                AND kind NOT IN ('notice', 'call') AND wa_id NOT LIKE 'export:%%'""",
         number=number if 0 < number < 2**63 else 0,
         chats=[chat.id for chat in people.chats_of(ctx, aliases)],

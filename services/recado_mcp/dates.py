@@ -72,7 +72,7 @@ _MONTH_AND_YEAR = re.compile(r"(\d{1,2})/(\d{4})", re.ASCII)
 _NAMED_MONTH = re.compile(r"(?:(?:dia )?(\d{1,2})[ /-]?)?([a-z]+)(?: (\d{1,2})\b)?(?:[ /-](\d{4}))?", re.ASCII)
 
 
-def read_date(typed: str, now: datetime, region: str) -> datetime:
+def read_date(typed: str, now: datetime, region: str, *, is_end: bool = False) -> datetime:
     """Parse a typed date. `now` is in the owner's zone; the region says whether `03/04` is day first."""
     try:
         moment = _moment(" ".join(fold(typed).split()), now, region) if len(typed) <= _LONGEST else None
@@ -83,7 +83,10 @@ def read_date(typed: str, now: datetime, region: str) -> datetime:
             "{typed} is not a date that I can read. Write it like 2026-09-15, 2026-09-15 14:30, yesterday or 7d."
         )
         raise Refusal(sentence.format(typed=escape_quoted(clipped(typed, _LONGEST))))
-    return moment.replace(microsecond=0).astimezone(UTC)
+    moment = moment.replace(microsecond=0)
+    # In the hour that repeats when summer time ends, a period takes in both passes. A day starts at the first.
+    passes = (0, 1) if is_end and moment.time() != time() and moment != now.replace(microsecond=0) else (moment.fold,)
+    return max(moment.replace(fold=each).astimezone(UTC) for each in passes)
 
 
 def _moment(text: str, now: datetime, region: str) -> datetime | None:

@@ -52,7 +52,7 @@ class Filters:
     def typed(
         cls, call: Call, connection: Connection, *, chat: str, after: str, before: str, sender: str = "", kind: str = ""
     ) -> Self:
-        start, end = date_of(call, after), date_of(call, before)
+        start, end = date_of(call, after), date_of(call, before, is_end=True)
         if start and end and start >= end:
             sentence = _(
                 "`{after}` must be earlier than `{before}`. For one whole day, give the next day as `{before}`."
@@ -111,8 +111,8 @@ class Filters:
         return self.chat.title if self.chat else _("All chats")
 
 
-def date_of(call: Call, typed: str) -> datetime | None:
-    return read_date(typed, datetime.now(call.zone), call.preferences.region) if typed.strip() else None
+def date_of(call: Call, typed: str, *, is_end: bool = False) -> datetime | None:
+    return read_date(typed, datetime.now(call.zone), call.preferences.region, is_end=is_end) if typed.strip() else None
 
 
 def _party(connection: Connection, table: str, party_id: int) -> ChatRef | None:

@@ -37,6 +37,7 @@ Kind = Literal[
     "call",
     "notice",
     "view_once",
+    "disappeared",
     "undecryptable",
     "unknown",
 ]
@@ -47,7 +48,7 @@ class Model(BaseModel):
 
 
 class Attachment(Model):
-    """All of it is the sender's claim, until the bytes have been checked against `sha256`."""
+    """A message's file. All of it is the sender's claim, until the bytes have been checked against `sha256`."""
 
     media_type: MediaType  # chooses the decryption keys: a sticker is an image
     mime: Label = ""
@@ -61,11 +62,12 @@ class Attachment(Model):
 
 
 class Quote(Model):
-    """The replier writes this, so it is shown only while the archive lacks the original."""
+    """What a reply quotes. The replier writes it, so its text is shown only while the archive lacks the original."""
 
     id: MessageId
     sender: Jid | None = None
     text: Text = ""
+    chat: Jid | None = None  # where the original is, if not in the reply's chat: as with "Reply privately"
 
 
 class Authored(Model):
@@ -80,20 +82,21 @@ class Message(Authored):
     id: MessageId
     kind: Kind = "text"
     text: Text = ""  # all that is searchable: a caption, a poll's options, a place's address
-    detail: dict[Label, Label | int] | None = None  # what labels need: see `recado_core.render.labels`
+    detail: dict[Label, Text | int] | None = None  # what labels need: see `recado_core.render.labels`
     mentions: list[Jid] | None = None  # each stands in the text as `@` and its digits
     quote: Quote | None = None
     forwarded: bool = False
     attachment: Attachment | None = None
     expires_in: Seconds = 0  # the disappearing timer it was sent under
+    has_call_id: bool = False  # a call as it rang or was logged; its row in the chat has another id
     origin: Literal["live", "history", "import"] = "live"
 
 
 class Edit(Authored):
     type: Literal["edit"] = "edit"
     target: MessageId
-    text: Text | None = None  # None: it could not be decrypted
-    detail: dict[Label, Label | int] | None = None  # None leaves it as it is
+    text: Text | None = None  # None leaves it; with no `detail` either, the edit could not be decrypted
+    detail: dict[Label, Text | int] | None = None  # laid over the message's
     mentions: list[Jid] | None = None
 
 
@@ -108,6 +111,14 @@ class Reaction(Authored):
     emoji: Label = ""  # empty takes it back
 
 
+class Keep(Authored):
+    """Spares a disappearing message ("Keep in chat"), or undoes that. Anyone in the chat may do either."""
+
+    type: Literal["keep"] = "keep"
+    target: MessageId
+    is_kept: bool = True
+
+
 class Alias(Model):
     """These two addresses are one person."""
 
@@ -117,7 +128,7 @@ class Alias(Model):
 
 
 class Contact(Model):
-    """None leaves a name as it is. An empty `saved_name` says that they left the address book."""
+    """A person's names. None leaves one as it is, and an empty `saved_name` says that they left the address book."""
 
     type: Literal["contact"] = "contact"
     jid: Jid
@@ -128,7 +139,7 @@ class Contact(Model):
 
 
 class ChatInfo(Model):
-    """None leaves a fact as it is. Subject and timer yield only to later ones."""
+    """Facts about a chat. None leaves one as it is. Subject and timer yield only to later ones."""
 
     type: Literal["chat"] = "chat"
     jid: Jid
@@ -155,7 +166,7 @@ class HistoryProgress(Model):
 
 
 class Unreadable(Model):
-    """Something that the gateway could not convert. It is set aside, counted and shown."""
+    """Something that the gateway could not convert. It becomes a dead letter, which is counted and shown."""
 
     type: Literal["unreadable"] = "unreadable"
     reason: Label  # the error's type, never its text
@@ -163,7 +174,7 @@ class Unreadable(Model):
     payload: bytes = b""
 
 
-Amendment = Edit | Revoke | Reaction
+Amendment = Edit | Revoke | Reaction | Keep
 Event = Message | Amendment | Alias | Contact | ChatInfo | Account | HistoryProgress | Unreadable
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

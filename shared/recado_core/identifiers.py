@@ -10,6 +10,7 @@ PHONE, LID, GROUP = "s.whatsapp.net", "lid", "g.us"
 
 _SERVER_SPELLINGS = {"c.us": PHONE, "hosted": PHONE, "hosted.lid": LID}
 _JID = re.compile(r"(?P<user>[\w-]{1,64})(?:\.\d+)?(?::\d+)?@(?P<server>[a-z.]{1,32})", re.ASCII)
+GROUP_MENTION = re.compile(rf"@[\d-]{{1,64}}@{re.escape(GROUP)}")  # how a text mentions a group
 _TYPED_NUMBER = re.compile(r"[+(\d][\d\s()./+\u2010-\u2015\u2212-]{5,40}")
 _SHORTEST_WITHOUT_PLUS = 10  # digits of an international number
 # WhatsApp keeps numbers that are no longer dialled so.
@@ -33,6 +34,10 @@ def user_of(jid: str) -> str:
     return jid.partition("@")[0]
 
 
+def join_jid(user: str, server: str) -> str:
+    return "@".join((user, server))  # unlike an f-string, it refuses bytes
+
+
 def is_phone(jid: str) -> bool:
     return jid.endswith(f"@{PHONE}")
 
@@ -47,6 +52,14 @@ def is_person(jid: str) -> bool:
 
 def is_group(jid: str) -> bool:
     return jid.endswith(f"@{GROUP}")
+
+
+def is_status_or_channel(jid: str) -> bool:
+    return jid == "status@broadcast" or jid.endswith("@newsletter")
+
+
+def is_broadcast_list(jid: str) -> bool:
+    return jid.endswith("@broadcast")
 
 
 def phone_jid(digits: str) -> str:

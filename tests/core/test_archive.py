@@ -147,9 +147,8 @@ def test_nothing_brings_back_someone_forgotten(db):
     assert db.store(message(ANA, "writes again", at=int(time.time()) + 5)) == 1
 
 
-def test_what_has_expired_is_not_stored_again(db):
+def test_what_is_older_than_the_retention_is_not_stored_again(db):
     vanished = message(at=NOW - 100, expires_in=60)
-    assert db.store(vanished) == 0
     choose_preferences(db.admin, {"keep_disappearing": True, "message_retention_days": 1})
     assert (db.store(vanished), db.store(message(at=NOW - 2 * 86400))) == (1, 0)
 

@@ -13,7 +13,6 @@ from tests.gateway.protobufs import (
     NOW,
     blob,
     convert,
-    from_history,
     live,
     live_event,
     of_type,
@@ -67,9 +66,9 @@ def test_a_message_nested_past_protobufs_limit_is_a_placeholder_and_spares_its_n
     assert only(live(wrapped("fundo", *["ephemeralMessage"] * 40))).text == "fundo"
 
 
-@pytest.mark.parametrize("at", [0, NOW * 1000, 4_000_000_000])
-def test_an_absurd_time_yields_to_the_time_of_arrival(at):
-    assert only(live("oi", at=at)).at == only(from_history(row("oi", at=at))).at == NOW
+@pytest.mark.parametrize("at", [0, 4_000_000_000])
+def test_an_absurd_live_time_yields_to_the_time_of_arrival(at):
+    assert only(live("oi", at=at)).at == NOW
 
 
 def test_a_key_of_the_wrong_length_costs_only_the_file():

@@ -122,7 +122,7 @@ def test_disappearing_messages_go_when_their_time_is_up_unless_kept(archive_serv
     choose_preferences(db.admin, {"keep_disappearing": False})
     archive_services.run_job(HANDLERS["expire"])
     assert (archive_services.texts(), archive_services.tables_holding("marcada"), path.exists()) == (
-        ["ainda não"],
+        ["", "ainda não"],
         [],
         False,
     )

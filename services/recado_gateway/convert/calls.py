@@ -25,7 +25,7 @@ def offered(offer: library.CallOffer | library.CallOfferNotice, arrival: Arrival
     is_video = getattr(offer, "media", "") == "video" or any(child.Tag == "video" for child in offer.data.Nodes)
     at = arrival.time_of(meta.timestamp)
     envelope = Envelope(group or caller, caller if group else None, False, at, id_of(meta.callID))
-    ringing = envelope.message("call", detail=call(is_video, "incoming").detail)
+    ringing = envelope.message("call", detail=call(is_video, "incoming").detail, has_call_id=True)
     return [*aliases(caller, jid_of(meta.callCreatorAlt)), ringing]
 
 
@@ -36,7 +36,7 @@ def logged(record: sync_action.CallLogRecord, arrival: Arrival) -> list[Event]:
     if chat is None or record.callResult == _Record.UPCOMING:
         return []
     sender = caller if is_group(chat) and record.isIncoming else None
-    at = arrival.time_of(record.startTime)
+    at = arrival.past_time(record.startTime)
     envelope = Envelope(chat, sender, not record.isIncoming, at, id_of(record.callID), "history")
     content = call(record.isVideo, _OUTCOMES.get(record.callResult, "missed"), record.duration)
-    return [envelope.message("call", detail=content.detail)]
+    return [envelope.message("call", detail=content.detail, has_call_id=True)]

@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from recado_gateway.convert import business
-from recado_gateway.convert.envelope import Detail, seconds_of
-from recado_gateway.convert.parts import Content, attachment_of, lines
+from recado_core.events import LAST_TIME
+from recado_gateway.convert import business, native_flow
+from recado_gateway.convert.envelope import Detail, seconds_of, unix_seconds
+from recado_gateway.convert.parts import Content, attachment_of, lines, notice, on_the_phone
 from recado_gateway.protos import e2e
 
-_VCARD_VALUE = re.compile(r"^(?:item\d+\.)?(?:TEL|EMAIL|ORG)\b[^:\n]{0,200}:(.*)", re.IGNORECASE | re.MULTILINE)
+_VCARD_VALUE = re.compile(
+    r"^(?:item\d+\.)?(?:TEL|EMAIL|ORG|TITLE|ADR|URL|NOTE|X-WA-BIZ-\w{1,20})\b[^:\n]{0,200}:(.*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _CALL_OUTCOMES = {
     e2e.CallLogMessage.CONNECTED: "answered",
     e2e.CallLogMessage.ACCEPTED_ELSEWHERE: "answered",
@@ -17,6 +21,18 @@ _CALL_OUTCOMES = {
     e2e.CallLogMessage.REJECTED: "declined",
     e2e.CallLogMessage.FAILED: "failed",
 }
+
+
+def _text(message: e2e.ExtendedTextMessage) -> Content:
+    """Read a text, with the card that previews its link."""
+    music, link = message.musicMetadata, message.linkPreviewMetadata
+    payment_button = message.paymentLinkMetadata.button.displayText or link.paymentLinkMetadata.button.displayText
+    preview = lines(
+        *(message.title, message.description, message.inviteLinkParentGroupSubjectV2, link.videoContentCaption),
+        *(music.title, music.author, link.musicMetadata.title, link.musicMetadata.author, payment_button),
+        *native_flow.words_in(message.paymentExtendedMetadata.messageParamsJSON),
+    )
+    return Content("text", message.text or message.matchedText, {"preview": preview} if preview else None)
 
 
 def _audio(audio: e2e.AudioMessage) -> Content:
@@ -54,7 +70,7 @@ def _coordinates(place: e2e.LocationMessage | e2e.LiveLocationMessage) -> Detail
 
 def _location(place: e2e.LocationMessage) -> Content:
     detail = _coordinates(place) | ({"live": 1} if place.isLive else {})
-    return Content("location", lines(place.name, place.address, place.comment), detail)
+    return Content("location", lines(place.name, place.address, place.comment, place.URL), detail)
 
 
 def _live_location(place: e2e.LiveLocationMessage) -> Content:
@@ -74,6 +90,34 @@ def _poll(poll: e2e.PollCreationMessage) -> Content:
     return Content("poll", lines(poll.name, *options), {"options": len(options)})
 
 
+def _poll_result(poll: e2e.PollResultSnapshotMessage) -> Content:
+    options = [": ".join((option.optionName, str(option.optionVoteCount))) for option in poll.pollVotes]
+    return Content("poll", lines(poll.name, *options), {"options": len(options)})
+
+
+def _scheduled(words: str, start: int, end: int = 0, is_cancelled: bool = False) -> Content:
+    detail = {"start": unix_seconds(start), "end": unix_seconds(end), "cancelled": int(is_cancelled)}
+    return Content("event", words, {name: value for name, value in detail.items() if 0 < value <= LAST_TIME})
+
+
+def _event(event: e2e.EventMessage) -> Content:
+    words = lines(event.name, _location(event.location).text, event.description, event.joinLink)
+    return _scheduled(words, event.startTime, event.endTime, event.isCanceled)
+
+
+def _event_invitation(event: e2e.EventInviteMessage) -> Content:
+    words = lines(event.eventTitle, event.caption, event.callLink)
+    return _scheduled(words, event.startTime, event.endTime, event.isCanceled)
+
+
+def _sticker_pack(pack: e2e.StickerPackMessage) -> Content:
+    return Content("sticker", lines(pack.name, pack.publisher, pack.packDescription, pack.caption), {"pack": 1})
+
+
+def _music(music: e2e.MusicMessage) -> Content:
+    return on_the_phone("music", lines(music.embeddedMusic.title, music.embeddedMusic.author, music.songUri))
+
+
 def call(is_video: bool, outcome: str, seconds: int = 0) -> Content:
     detail: Detail = {"video": int(is_video), "outcome": outcome, "seconds": seconds_of(seconds)}
     return Content("call", detail={name: value for name, value in detail.items() if value})
@@ -84,17 +128,13 @@ def _call_log(log: e2e.CallLogMessage) -> Content:
 
 
 def _pin(pin: e2e.PinInChatMessage) -> Content:
-    return _about(pin.key.ID, "unpinned" if pin.type == pin.UNPIN_FOR_ALL else "pinned")
+    return notice("unpinned" if pin.type == pin.UNPIN_FOR_ALL else "pinned", about=pin.key.ID)
 
 
-def _about(message_id: str, notice: str) -> Content:
-    return Content("notice", detail={"notice": notice}, about=message_id)
-
-
-# By the name of the field in WhatsApp's `Message`. Any other field is shown as unknown, with that name.
+# By the name of the field in WhatsApp's `Message`. The other fields are in `message.py` and `wrappers.py`.
 READERS: dict[str, Callable[[Any], Content]] = {
     "conversation": lambda text: Content("text", text),
-    "extendedTextMessage": lambda extended: Content("text", extended.text or extended.matchedText),
+    "extendedTextMessage": _text,
     "audioMessage": _audio,
     "imageMessage": _photo,
     "videoMessage": _video,
@@ -107,8 +147,27 @@ READERS: dict[str, Callable[[Any], Content]] = {
     "contactMessage": _contacts,
     "contactsArrayMessage": lambda array: _contacts(*array.contacts),
     **dict.fromkeys((f"pollCreationMessage{version}" for version in ("", "V2", "V3", "V5", "V6")), _poll),
-    "pollUpdateMessage": lambda vote: _about(vote.pollCreationMessageKey.ID, "poll_vote"),
-    "encEventResponseMessage": lambda reply: _about(reply.eventCreationMessageKey.ID, "event_reply"),
+    **dict.fromkeys(("pollResultSnapshotMessage", "pollResultSnapshotMessageV3"), _poll_result),
+    "pollUpdateMessage": lambda vote: notice("poll_vote", about=vote.pollCreationMessageKey.ID),
+    "pollAddOptionMessage": lambda added: notice(
+        "poll_option", added.addOption.optionName, added.pollCreationMessageKey.ID
+    ),
+    "eventMessage": _event,
+    "eventInviteMessage": _event_invitation,
+    "scheduledCallCreationMessage": lambda call: _scheduled(call.title, call.scheduledTimestampMS),
+    "stickerPackMessage": _sticker_pack,
+    "musicMessage": _music,
+    "questionResponseMessage": lambda answer: Content("text", answer.text, about=answer.key.ID),
+    "statusQuestionAnswerMessage": lambda answer: Content("text", answer.text),
+    "statusQuotedMessage": lambda quoted: Content("text", quoted.text),
+    "statusStickerInteractionMessage": lambda reaction: notice("status_reaction", reaction.stickerKey),
+    "requestPhoneNumberMessage": lambda _: notice("number_asked"),
+    **dict.fromkeys(("messageHistoryBundle", "messageHistoryNotice"), lambda _: notice("history_shared")),
+    "placeholderMessage": lambda _: on_the_phone("withheld"),
+    "conditionalRevealMessage": lambda _: on_the_phone("scheduled"),
+    "paymentInviteMessage": lambda _: on_the_phone("payment_invitation"),
+    "splitPaymentUpdateMessage": lambda _: on_the_phone("split_payment_update"),
+    "bcallMessage": lambda broadcast: on_the_phone("broadcast", broadcast.caption),
     "pinInChatMessage": _pin,
     "callLogMesssage": _call_log,  # sic
     **business.READERS,

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from recado_core.events import Alias, Event, Kind, Message
-from recado_core.identifiers import is_lid, is_phone, parse_jid
+from recado_core.identifiers import is_lid, is_phone, is_status_or_channel, join_jid, parse_jid
 from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.protos import library
 
@@ -15,20 +15,28 @@ Detail = dict[str, str | int]
 MOST_PEOPLE = 2048  # in one message or group change: twice the largest group
 _LONGEST_ID = 128
 _LONGEST_TIMER = 2**31 - 1
-_CLOCK_SLACK = 86_400
+# How slow our clock may be. WhatsApp's servers date live events; history rows are dated by the phone, at times wrongly.
+_LIVE_SLACK, _HISTORY_SLACK = 366 * 86_400, 7 * 86_400
+_LAST_SECOND = 10**11  # a larger time is in milliseconds, or in a finer unit
 
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """How a spool entry came."""
+    """When a spool entry came, and for which account."""
 
     at: int
     own_jids: tuple[str, ...]
     secrets: Secrets
 
     def time_of(self, claimed: int) -> int:
-        """A time that cannot be true yields to that of the arrival."""
-        return claimed if 0 < claimed <= self.at + _CLOCK_SLACK else self.at
+        """Return a live event's time: WhatsApp's, whatever our clock says, unless it cannot be true."""
+        seconds = unix_seconds(claimed)
+        return seconds if 0 < seconds <= self.at + _LIVE_SLACK else self.at
+
+    def past_time(self, claimed: int) -> int:
+        """Return a time from history, or 0 if it cannot be true. The arrival says nothing of when it was."""
+        seconds = unix_seconds(claimed)
+        return seconds if 0 < seconds <= self.at + _HISTORY_SLACK else 0
 
 
 @dataclass(slots=True)
@@ -69,6 +77,7 @@ class Envelope:
 
 
 jid_in = lru_cache(maxsize=4096)(parse_jid)
+is_out_of_the_way = is_status_or_channel
 
 
 def jids_in(texts: Iterable[str]) -> list[str]:
@@ -76,20 +85,18 @@ def jids_in(texts: Iterable[str]) -> list[str]:
 
 
 def jid_of(jid: library.JID) -> str | None:
-    return jid_in("@".join((jid.User, jid.Server)))
+    return jid_in(join_jid(jid.User, jid.Server))
 
 
-def is_out_of_the_way(chat: str) -> bool:
-    """Status updates and channels."""
-    return chat == "status@broadcast" or chat.endswith("@newsletter")
-
-
-def is_broadcast_list(chat: str) -> bool:
-    return chat.endswith("@broadcast")
+def unix_seconds(claimed: int) -> int:
+    """Return a time in seconds, inferring its unit from its size."""
+    while claimed > _LAST_SECOND:
+        claimed //= 1000
+    return claimed
 
 
 def id_of(claimed: str) -> str:
-    """Its sender chooses it."""
+    """Make a message id storable, since its sender chooses it."""
     return claimed[:_LONGEST_ID].replace("\0", "\ufffd") or "\ufffd"
 
 
@@ -98,6 +105,6 @@ def seconds_of(claimed: int) -> int:
 
 
 def aliases(*jids: str | None) -> list[Event]:
-    """These are all one person's."""
+    """Return the events which say that these addresses are all one person's."""
     phone = next((jid for jid in jids if jid and is_phone(jid)), None)
     return [Alias(phone=phone, lid=jid) for jid in dict.fromkeys(jids) if jid and is_lid(jid)] if phone else []

@@ -10,7 +10,7 @@ from recado_gateway.protos import library
 
 
 def described(group: library.GroupInfo, arrival_at: int) -> list[Event]:
-    """As it is now. We cannot know since when its admins are admins."""
+    """Convert a group as it is now. We cannot know since when its admins are admins."""
     events: list[Event] = []
     admins = []
     for member in group.Participants:
@@ -70,8 +70,9 @@ def _envelope(group: library.JID, actor: str | None, at: int, arrival: Arrival) 
 
 
 def _identified(notice: Message) -> Message:
-    """A change comes with no id, and may come twice."""
-    notice.id = f"change-{hashlib.sha256(notice.model_dump_json().encode()).hexdigest()[:20]}"
+    """Give a notice an id from its content: a change comes with none, and may come twice."""
+    content = notice.model_dump_json(exclude={"has_call_id"})
+    notice.id = f"change-{hashlib.sha256(content.encode()).hexdigest()[:20]}"
     return notice
 
 

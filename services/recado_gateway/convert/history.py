@@ -1,4 +1,4 @@
-"""A history blob into events. It is opened one row at a time: memory stays flat, and a bad row spoils no other."""
+"""Converting a history blob, one row at a time: memory stays flat, and a bad row spoils no other."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,16 +6,14 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from recado_core.events import ChatInfo, Contact, Event, HistoryProgress, Reaction
-from recado_core.identifiers import is_group, is_person
+from recado_core.events import ChatInfo, Contact, Event, HistoryProgress, Keep, Reaction
+from recado_core.identifiers import is_broadcast_list, is_group, is_person, is_status_or_channel
 from recado_gateway.convert import calls
 from recado_gateway.convert.envelope import (
     Arrival,
     Envelope,
     aliases,
     id_of,
-    is_broadcast_list,
-    is_out_of_the_way,
     jid_in,
     jids_in,
     seconds_of,
@@ -24,7 +22,7 @@ from recado_gateway.convert.live import NO_NAMES, TOO_DEEP
 from recado_gateway.convert.message import events_of
 from recado_gateway.convert.recovery import convert_or_dead_letter, mended, shallow, unreadable
 from recado_gateway.convert.stubs import stub_events
-from recado_gateway.protos import history, web
+from recado_gateway.protos import e2e, history, web
 
 _ShallowSync = shallow(history.HistorySync, "conversations", "statusV3Messages")
 _ShallowConversation = shallow(history.Conversation, "messages")
@@ -49,7 +47,7 @@ def read_blob(payload: bytes, arrival: Arrival) -> Iterator[Event]:
 
 
 def _first_field(data: bytes) -> bytes:
-    """The blob in neonize's event, or the row in a conversation's entry."""
+    """Return the blob in neonize's event, or the row in a conversation's entry."""
     return BytesValue.FromString(data).value
 
 
@@ -70,17 +68,17 @@ def _conversation(conversation: Any, arrival: Arrival) -> Iterator[Event]:
     chat = jid_in(conversation.ID)
     if chat is None:
         raise ValueError("a conversation without an address")
-    if is_out_of_the_way(chat):
+    if is_status_or_channel(chat):
         return
     yield from _facts(conversation, chat, arrival)  # first, so that a locked chat is never seen
     names: Names = {}
-    for data in _oldest_first(conversation.messages):
+    for at, data in _oldest_first(conversation, arrival):
         try:
             row = web.WebMessageInfo.FromString(data)
         except DecodeError as error:
-            yield from _unparsed(data, error, chat, arrival)
+            yield from _unparsed(data, error, chat, at, arrival)
         else:
-            yield from convert_or_dead_letter(_row, row, chat, arrival, names)
+            yield from convert_or_dead_letter(_row, row, chat, at, arrival, names)
     for jid, (at, push_name, business_name) in names.items():
         yield Contact(jid=jid, at=at, push_name=push_name or None, business_name=business_name or None)
 
@@ -95,17 +93,28 @@ def _facts(conversation: Any, chat: str, arrival: Arrival) -> Iterator[Event]:
     if subject or admins or conversation.locked:
         yield ChatInfo(jid=chat, at=0, subject=subject or None, promoted=admins, locked=conversation.locked)
     if conversation.HasField("ephemeralExpiration"):
-        set_at = min(max(conversation.ephemeralSettingTimestamp, 0), arrival.at)
+        set_at = arrival.past_time(conversation.ephemeralSettingTimestamp)
         yield ChatInfo(jid=chat, at=set_at, timer=seconds_of(conversation.ephemeralExpiration))
 
 
-def _oldest_first(entries: Any) -> list[bytes]:
-    """Message numbers follow this order. Phones list the newest first, which settles the order within a second."""
-    rows = list(map(_first_field, entries))
-    if rows and _time_in(rows[0]) >= _time_in(rows[-1]):
-        rows.reverse()
-    rows.sort(key=_time_in)
-    return rows
+def _oldest_first(conversation: Any, arrival: Arrival) -> list[tuple[int, bytes]]:
+    """Return the rows with their times, in the order that message numbers follow.
+
+    Phones list the newest first, which settles the order within a second. A row whose time cannot be true takes that
+    of its older neighbour, else of its newer one, else of the chat.
+    """
+    rows = list(map(_first_field, conversation.messages))
+    times = [arrival.past_time(_time_in(row)) for row in rows]
+    known = list(filter(None, times))
+    if not known or known[0] >= known[-1]:
+        for each in (rows, times, known):
+            each.reverse()
+    of_the_chat = map(arrival.past_time, (conversation.lastMsgTimestamp, conversation.conversationTimestamp))
+    at, dated = next(filter(None, (*known[:1], *of_the_chat)), 0), []
+    for claimed, row in zip(times, rows, strict=True):
+        at = claimed or at
+        dated.append((at, row))
+    return sorted(dated, key=lambda pair: pair[0])
 
 
 def _time_in(data: bytes) -> int:
@@ -115,17 +124,17 @@ def _time_in(data: bytes) -> int:
         return 0
 
 
-def _unparsed(data: bytes, error: DecodeError, chat: str, arrival: Arrival) -> list[Event]:
+def _unparsed(data: bytes, error: DecodeError, chat: str, at: int, arrival: Arrival) -> list[Event]:
     try:
         row = mended(_ShallowRow.FromString(data))
     except DecodeError:
         return [unreadable(error, data)]
-    return [envelope.unknown(TOO_DEEP) for envelope in _envelopes(row, chat, arrival)]
+    return [envelope.unknown(TOO_DEEP) for envelope in _envelopes(row, chat, at, arrival)]
 
 
-def _row(row: web.WebMessageInfo, chat: str, arrival: Arrival, names: Names) -> list[Event]:
+def _row(row: web.WebMessageInfo, chat: str, at: int, arrival: Arrival, names: Names) -> list[Event]:
     events: list[Event] = []
-    for envelope in _envelopes(row, chat, arrival):
+    for envelope in _envelopes(row, chat, at, arrival):
         if row.HasField("message") and not row.messageStubType:
             events += events_of(row.message, envelope, arrival)
         else:
@@ -133,6 +142,8 @@ def _row(row: web.WebMessageInfo, chat: str, arrival: Arrival, names: Names) -> 
             events += (has_content and events_of(row.message, envelope, arrival)) or stub_events(row, envelope)
         if row.reactions:
             events += (_reaction(reaction, envelope, arrival) for reaction in row.reactions)
+        if row.keepInChat.keepType:
+            events.append(_keep(row.keepInChat, envelope, arrival))
         push_name, business_name = row.pushName, row.verifiedBizName
         if (push_name not in NO_NAMES or business_name) and not envelope.from_me and envelope.authors:
             # Through `join`, since it fails on text that needs mending.
@@ -140,8 +151,8 @@ def _row(row: web.WebMessageInfo, chat: str, arrival: Arrival, names: Names) -> 
     return events
 
 
-def _envelopes(row: web.WebMessageInfo, chat: str, arrival: Arrival) -> list[Envelope]:
-    """One for each chat that the row belongs in."""
+def _envelopes(row: web.WebMessageInfo, chat: str, at: int, arrival: Arrival) -> list[Envelope]:
+    """Return an envelope for each chat that the row belongs in."""
     key, chats, sender = row.key, [chat], None
     from_me = key.fromMe
     authors = arrival.own_jids if from_me else (chat,)
@@ -155,9 +166,15 @@ def _envelopes(row: web.WebMessageInfo, chat: str, arrival: Arrival) -> list[Env
         people = [each.userJID for each in row.userReceipt] if from_me else [row.participant or key.participant]
         chats = jids_in(people) or chats
         authors = authors if from_me else (chats[0],)
-    at, message_id = arrival.time_of(row.messageTimestamp), id_of(key.ID)
+    message_id = id_of(key.ID)
     timer, secret = seconds_of(row.ephemeralDuration), row.messageSecret
     return [Envelope(each, sender, from_me, at, message_id, "history", authors, False, timer, secret) for each in chats]
+
+
+def _keep(keep: web.KeepInChat, target: Envelope, arrival: Arrival) -> Keep:
+    claimed = keep.serverTimestampMS or keep.serverTimestamp or keep.clientTimestampMS
+    at, is_kept = arrival.past_time(claimed) or target.at, keep.keepType == e2e.KEEP_FOR_ALL
+    return Keep(chat=target.chat, from_me=keep.key.fromMe, at=at, target=target.id, is_kept=is_kept)
 
 
 def _reaction(reaction: web.Reaction, target: Envelope, arrival: Arrival) -> Reaction:
@@ -166,7 +183,7 @@ def _reaction(reaction: web.Reaction, target: Envelope, arrival: Arrival) -> Rea
         chat=target.chat,
         sender=jid_in(key.participant) if is_group(target.chat) and not key.fromMe else None,
         from_me=key.fromMe,
-        at=arrival.time_of(reaction.senderTimestampMS // 1000 or target.at),
+        at=arrival.past_time(reaction.senderTimestampMS) or target.at,
         target=target.id,
         emoji=reaction.text,
     )

@@ -1,16 +1,14 @@
-"""Messages as they arrive."""
+"""Converting messages as they arrive."""
 
 from google.protobuf.message import DecodeError
 
 from recado_core.events import Contact, Event
-from recado_core.identifiers import is_group, is_person
+from recado_core.identifiers import is_broadcast_list, is_group, is_person, is_status_or_channel
 from recado_gateway.convert.envelope import (
     Arrival,
     Envelope,
     aliases,
     id_of,
-    is_broadcast_list,
-    is_out_of_the_way,
     jid_of,
 )
 from recado_gateway.convert.message import events_of
@@ -43,7 +41,7 @@ def _too_deep(info: library.MessageInfo, arrival: Arrival) -> list[Event]:
 
 
 def undecryptable(event: library.UndecryptableMessage, arrival: Arrival) -> list[Event]:
-    """The real message may follow under the same id, and then replaces this."""
+    """Return a placeholder, which the real message replaces if it follows under the same id."""
     info = event.Info
     if event.DecryptFailMode == event.DECRYPT_FAIL_HIDE or info.Category == "peer":
         return []  # a reaction, a vote or the like: no message would come to replace a placeholder
@@ -54,12 +52,12 @@ def undecryptable(event: library.UndecryptableMessage, arrival: Arrival) -> list
 
 
 def _envelopes(info: library.MessageInfo, arrival: Arrival) -> list[Envelope]:
-    """One for each chat that the message belongs in."""
+    """Return an envelope for each chat that the message belongs in."""
     source = info.MessageSource
     chat, sender, from_me = jid_of(source.Chat), jid_of(source.Sender), source.IsFromMe
     if chat is None:
         raise ValueError("a message without a chat")
-    if is_out_of_the_way(chat):
+    if is_status_or_channel(chat):
         return []
     chats = [chat]
     if is_broadcast_list(chat):
@@ -72,7 +70,7 @@ def _envelopes(info: library.MessageInfo, arrival: Arrival) -> list[Envelope]:
 
 
 def _people(info: library.MessageInfo, arrival: Arrival) -> list[Event]:
-    """What a message tells of addresses and names. On the owner's own, the name is the owner's."""
+    """Return what a message tells of addresses and names. On the owner's own, the name is the owner's."""
     source = info.MessageSource
     if source.IsFromMe:
         events = aliases(jid_of(source.Chat), jid_of(source.RecipientAlt))

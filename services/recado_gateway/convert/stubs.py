@@ -41,7 +41,7 @@ _WITHHELD = (_Row.UNKNOWN, _Row.FUTUREPROOF, _Row.OVERSIZED, _Row.QUARANTINED_ME
 
 
 def stub_events(row: web.WebMessageInfo, envelope: Envelope) -> list[Event]:
-    """The many other types are WhatsApp's own remarks, such as that a chat is encrypted."""
+    """Convert a row by its stub type. The many other types are remarks, such as that a chat is encrypted."""
     stub, parameters = row.messageStubType, row.messageStubParameters
     first = parameters[0] if parameters else ""
     if stub in (_Row.REVOKE, _Row.ADMIN_REVOKE):

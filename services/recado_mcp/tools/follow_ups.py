@@ -49,8 +49,9 @@ _FOLLOW_UPS = f"""
         -- Only programs send templates and menus.
         AND NOT EXISTS (
             SELECT FROM message
-            WHERE chat_id = chat.id AND at = last_in_at AND kind = 'business' AND NOT from_me
-                AND coalesce(detail ->> 'form', 'template') IN ('template', 'buttons', 'list', 'interactive') OFFSET 0
+            WHERE chat_id = chat.id AND at = last_in_at AND kind IN ('business', 'disappeared') AND NOT from_me
+                AND coalesce(detail ->> 'form', kind) IN ('business', 'template', 'buttons', 'list', 'interactive')
+            OFFSET 0
         )
         AND (dismissed_at IS NULL OR dismissed_until <= now() OR EXISTS (
             SELECT FROM message

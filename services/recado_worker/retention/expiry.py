@@ -1,4 +1,4 @@
-"""What expires."""
+"""The periodic jobs that erase what has expired: messages, dead letters, orphans and uploads."""
 
 import shutil
 import time
@@ -6,10 +6,12 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from recado_core.archive import disappearing
 from recado_core.archive.sending_records import expire_sending
 from recado_core.config.stored_preferences import load_preferences
+from recado_core.db.connection import scalar
 from recado_core.jobs.queue import uploads_in_use
-from recado_worker.retention.deletion import remove_messages
+from recado_worker.retention.deletion import BATCH, erase_unused_files, remove_messages
 from recado_worker.runtime.job import Handler, Job
 
 SET_ASIDE_DAYS = 14
@@ -22,7 +24,9 @@ _RESTORE_SECONDS = 86_400
 def expire(job: Job) -> None:
     preferences = load_preferences(job.connection)
     if not preferences.keep_disappearing:
-        deque(remove_messages(job, "expires_at <= now()", {}, order="expires_at"), 0)
+        _expire_disappearing(job)
+    with job.writing():
+        disappearing.drop_expired_content(job.connection)
     if days := preferences.message_retention_days:
         deque(remove_messages(job, "at <= now() - make_interval(days => %(days)s)", {"days": days}), 0)
     expire_sending(job.connection, preferences)
@@ -36,8 +40,18 @@ def expire(job: Job) -> None:
             _remove_if_older(path, TRANSFER_SECONDS)
 
 
+def _expire_disappearing(job: Job) -> None:
+    due = f"SELECT ARRAY(SELECT id FROM message WHERE {disappearing.IS_DUE} ORDER BY expires_at LIMIT {BATCH})"
+    while True:
+        with job.writing():
+            if not (message_ids := scalar(job.connection, due)):
+                return
+            hashes = disappearing.expire_messages(job.connection, message_ids)
+        erase_unused_files(job, hashes)
+
+
 def expire_orphans(job: Job) -> None:
-    """Not during a history sync, when the message may be in the next batch."""
+    """Drop edits, reactions and keeps whose message never came, unless a history sync may still bring it."""
     preferences = load_preferences(job.connection)
     limits = {
         "days": min(preferences.message_retention_days or ORPHAN_DAYS, ORPHAN_DAYS),
@@ -55,15 +69,16 @@ def expire_orphans(job: Job) -> None:
                 WHEN is_deletion THEN at < now() - make_interval(days => %(deletion_days)s) ELSE {is_stale} END""",
             limits,
         )
-    # Found outside the lock, since it reads every reaction.
-    is_orphan = "NOT EXISTS (SELECT FROM message WHERE (message.chat_id, wa_id) = (reaction.chat_id, target))"
-    orphans = job.connection.execute(f"SELECT DISTINCT chat_id FROM reaction WHERE {is_orphan} AND {is_stale}", limits)
-    for orphan in orphans.fetchall():
-        with job.writing():
-            job.connection.execute(
-                f"DELETE FROM reaction WHERE chat_id = %(chat)s AND {is_orphan} AND {is_stale}",
-                limits | {"chat": orphan.chat_id},
-            )
+    for table in ("reaction", "keep"):
+        is_orphan = f"""{is_stale}
+            AND NOT EXISTS (SELECT FROM message WHERE (message.chat_id, wa_id) = ({table}.chat_id, target))"""
+        # Found outside the lock, since it reads the whole table.
+        chats = job.connection.execute(f"SELECT DISTINCT chat_id FROM {table} WHERE {is_orphan}", limits).fetchall()
+        for chat in chats:
+            with job.writing():
+                job.connection.execute(
+                    f"DELETE FROM {table} WHERE chat_id = %(chat)s AND {is_orphan}", limits | {"chat": chat.chat_id}
+                )
     for path in job.settings.folder("media").glob("*.restoring"):
         _remove_if_older(path, _RESTORE_SECONDS)
 

@@ -1,12 +1,13 @@
-"""Reactions, edits and deletions. Any of them may come before its message."""
+"""Storing reactions, keeps, edits and deletions. Any of them may come before its message."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from recado_core.archive.index import reindex
 from recado_core.archive.people import People
-from recado_core.db.connection import Connection, as_json
-from recado_core.events import Amendment, Edit, Reaction, Revoke
+from recado_core.db.connection import Connection, as_array, as_json
+from recado_core.events import Amendment, Edit, Keep, Reaction, Revoke
 
 _SAME_AUTHOR = """
     message.from_me = amendment.from_me AND (message.from_me OR message.sender_id = amendment.sender_id)
@@ -27,30 +28,37 @@ _SETTLE = f"""
             SELECT id FROM message
             WHERE (message.chat_id, message.wa_id) = (amendment.chat_id, amendment.target)
                 AND (({_SAME_AUTHOR}) OR (is_deletion AND {_BY_ADMIN}))
-                AND (is_deletion OR kind <> 'undecryptable' OR deleted_at IS NOT NULL)
+                AND (is_deletion OR deleted_at IS NOT NULL OR (
+                    kind <> 'undecryptable' AND NOT EXISTS (SELECT FROM expired_content WHERE message_id = message.id)
+                ))
             OFFSET 0
         ) message
-        WHERE amendment.chat_id = ANY (%s)
+        WHERE amendment.chat_id = ANY (%(chats)s::int[]) {{targets}}
     ),
     settled AS (DELETE FROM amendment WHERE ctid = ANY (ARRAY(SELECT place FROM due))),
     deleted AS (
         UPDATE message SET
             deleted_at = due.at, text = '', detail = NULL, mentions = NULL, quote_id = NULL,
-            quote_sender_id = NULL, quote_text = NULL
+            quote_sender_id = NULL, quote_chat_id = NULL, quote_text = NULL
         FROM due WHERE message.id = due.id AND is_deletion AND deleted_at IS NULL
         RETURNING message.id
     ),
     detached AS (DELETE FROM attachment WHERE message_id = ANY (ARRAY(SELECT id FROM due WHERE is_deletion))),
+    dropped AS (DELETE FROM expired_content WHERE message_id = ANY (ARRAY(SELECT id FROM due WHERE is_deletion))),
     edited AS (
         UPDATE message SET
-            edited_at = due.at, edit_unreadable = due.text IS NULL, text = coalesce(due.text, message.text),
+            edited_at = due.at, edit_unreadable = due.text IS NULL AND due.detail IS NULL,
+            text = coalesce(due.text, message.text),
             mentions = CASE WHEN due.text IS NULL THEN message.mentions ELSE due.mentions END,
-            detail = coalesce(due.detail, message.detail)
+            detail = coalesce(
+                (message.detail - 'preview') || due.detail, due.detail,
+                CASE WHEN due.text IS NULL THEN message.detail ELSE message.detail - 'preview' END
+            )
         FROM due
-        WHERE message.id = due.id AND deleted_at IS NULL AND kind <> 'view_once'
+        WHERE message.id = due.id AND deleted_at IS NULL AND kind NOT IN ('view_once', 'disappeared')
             AND message.id NOT IN (SELECT id FROM due WHERE is_deletion)
             AND (edited_at IS NULL OR edited_at < due.at OR (edited_at = due.at AND (
-                message.text <> due.text OR message.detail <> due.detail
+                message.text <> due.text OR NOT message.detail @> due.detail
             )))
         RETURNING message.id
     )
@@ -74,6 +82,17 @@ def store_reactions(connection: Connection, people: People, reactions: Sequence[
     )
 
 
+def store_keeps(connection: Connection, people: People, keeps: Sequence[Keep]) -> None:
+    connection.execute(
+        """INSERT INTO keep SELECT chat_id, target, from_me, sender_id, to_timestamp(at), is_kept
+           FROM json_to_recordset(%s)
+               AS arrived (chat_id int, target text, from_me boolean, sender_id int, at bigint, is_kept boolean)
+           ON CONFLICT ON CONSTRAINT keep_identity DO UPDATE SET at = excluded.at, is_kept = excluded.is_kept
+           WHERE excluded.at >= keep.at""",
+        [as_json(_latest_rows(people, keeps))],
+    )
+
+
 def store_edits_and_deletions(connection: Connection, people: People, events: Sequence[Edit | Revoke]) -> None:
     """Queue edits and deletions, which `settle` applies once their message is there."""
     connection.execute(
@@ -90,9 +109,14 @@ def store_edits_and_deletions(connection: Connection, people: People, events: Se
     )
 
 
-def settle(connection: Connection, chat_ids: Collection[int]) -> None:
-    """In these chats, apply every waiting edit and deletion whose message is there and whose author is entitled."""
-    changed = connection.execute(_SETTLE, [list(chat_ids)])
+def settle(connection: Connection, chat_ids: Collection[int], targets: Collection[str] | None = None) -> None:
+    """In these chats, apply every waiting edit and deletion whose message is there and whose author is entitled.
+
+    Naming the `targets` that may have become due spares a look at all that wait, of which anyone can send any number.
+    """
+    among = "" if targets is None else "AND target = ANY (ARRAY(SELECT json_array_elements_text(%(targets)s)))"
+    params = {"chats": as_array(chat_ids), "targets": json.dumps(list(targets or ()))}
+    changed = connection.execute(_SETTLE.format(targets=among), params)
     reindex(connection, [row.id for row in changed])
 
 

@@ -1,4 +1,4 @@
-"""A batch of events into the archive."""
+"""Storing a batch of events."""
 
 import hashlib
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from recado_core.archive import amendments, quotes
+from recado_core.archive import amendments, disappearing, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
 from recado_core.archive.messages import store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
@@ -26,7 +26,7 @@ _FAULTS_OF_CONTENT = (
 
 
 def store(connection: Connection, events: Sequence[Event]) -> int:
-    """Call it inside `writing`. Returns how many messages were new. An event that fails is set aside, alone."""
+    """Store events inside `writing`, and return how many messages were new. One that fails becomes a dead letter."""
     if not events:
         return 0
     try:
@@ -67,16 +67,34 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
     people = find_or_add(connection, addresses)
     last_change = scalar(connection, "SELECT coalesce(max(change), 0) FROM message")
 
-    added = store_messages(connection, people, by_type["message"], load_preferences(connection))
+    preferences, messages, changes = (
+        load_preferences(connection),
+        by_type["message"],
+        by_type["edit"] + by_type["revoke"],
+    )
+    if keeps := by_type["keep"]:
+        amendments.store_keeps(connection, people, keeps)
+        if revived := disappearing.take_kept_content(connection, [(people.ids[it.chat], it.target) for it in keeps]):
+            people = find_or_add(connection, addresses | dict.fromkeys(_addresses_in(revived)))
+            messages = revived + messages
+    added = store_messages(connection, people, messages, preferences)
     store_contacts(connection, people, by_type["contact"])
     store_chat_info(connection, people, by_type["chat"])
     if reactions := by_type["reaction"]:
         amendments.store_reactions(connection, people, reactions)
-    if changes := by_type["edit"] + by_type["revoke"]:
+    if changes:
         amendments.store_edits_and_deletions(connection, people, changes)
-    if added or changes or by_type["chat"]:
-        amendments.settle(connection, set(people.ids.values()))
-        quotes.drop_copies_since(connection, last_change)
+    if with_new_admins := {people.ids[info.jid] for info in by_type["chat"] if info.promoted}:
+        amendments.settle(connection, with_new_admins)
+    if added or changes:
+        targets = {it.id for it in messages} | {it.target for it in changes}
+        amendments.settle(connection, {people.ids[it.chat] for it in messages + changes}, targets)
+    if added or changes or with_new_admins:
+        quotes.drop_copies_since(
+            connection, last_change, [(people.ids[it.chat], it.target) for it in by_type["revoke"]]
+        )
+    if added and not preferences.keep_disappearing and any(it.expires_in for it in messages):
+        disappearing.expire_late_arrivals(connection, last_change)
 
     for account in by_type["account"]:
         connection.execute("UPDATE chat SET is_self = true WHERE id = %s", [people.ids[account.phone]])
@@ -97,8 +115,8 @@ def _addresses_in(events: Iterable[Event]) -> Iterator[str]:
             yield event.chat
             if event.sender:
                 yield event.sender
-            if isinstance(event, Message) and event.quote and event.quote.sender:
-                yield event.quote.sender
+            if isinstance(event, Message) and event.quote:
+                yield from filter(None, (event.quote.sender, event.quote.chat))
         elif isinstance(event, Contact):
             yield event.jid
         elif isinstance(event, ChatInfo):

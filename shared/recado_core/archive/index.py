@@ -1,13 +1,17 @@
 """The one hook for a change in a message's content, which keeps whatever is derived from it up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from recado_core.db.connection import Connection, as_json
 from recado_core.search.terms import index_terms
 
 
-def terms_of(text: str, file_name: str | None = None, transcript: str | None = None) -> str:
-    return index_terms("\n".join(filter(None, (text, file_name, transcript))))
+def terms_of(
+    text: str, detail: Mapping[str, Any] | None, file_name: str | None = None, transcript: str | None = None
+) -> str:
+    cards = (str(detail.get(name, "")) for name in ("ad", "preview")) if detail else ()
+    return index_terms("\n".join(filter(None, (text, *cards, file_name, transcript))))
 
 
 def reindex(connection: Connection, message_ids: Sequence[int], *, has_terms: bool = False) -> None:
@@ -26,7 +30,7 @@ def reindex(connection: Connection, message_ids: Sequence[int], *, has_terms: bo
 def _write_terms(connection: Connection, message_ids: Sequence[int]) -> None:
     """Compute their search terms again, and give them new change numbers, so that cursors bring them again."""
     rows = connection.execute(
-        """SELECT message.id, message.text, file_name, CASE WHEN outcome = 'transcript' THEN file.text END
+        """SELECT message.id, message.text, detail, file_name, CASE WHEN outcome = 'transcript' THEN file.text END
            FROM message LEFT JOIN attachment ON message_id = message.id LEFT JOIN file USING (sha256)
            WHERE message.id = ANY (%s)""",
         [list(message_ids)],

@@ -72,6 +72,13 @@ def _merge(connection: Connection, kept: int, gone: int) -> None:
     if scalar(connection, "SELECT forgotten_at FROM chat WHERE id = %s", [kept]):
         purge(connection, kept)
     # In a group the merged person may be an amendment's author, or the author of its target.
-    waiting = connection.execute("SELECT DISTINCT chat_id FROM amendment").fetchall()
-    amendments.settle(connection, [row.chat_id for row in waiting])
+    spoken_in = scalar(
+        connection,
+        """SELECT array_agg(DISTINCT chat_id) FROM (
+               SELECT chat_id FROM message WHERE sender_id = %(kept)s AND sender_id <> chat_id
+               UNION ALL SELECT chat_id FROM admin_change WHERE person_id = %(kept)s
+           ) spoken""",
+        {"kept": kept},
+    )
+    amendments.settle(connection, [kept, *(spoken_in or ())])
     quotes.drop_copies_in(connection, kept)

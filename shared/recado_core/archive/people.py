@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from recado_core.archive.quotes import drop_copies_from
 from recado_core.db.connection import Connection, as_json
 from recado_core.events import Authored, ChatInfo, Contact
 from recado_core.identifiers import is_group
@@ -92,6 +93,7 @@ def store_chat_info(connection: Connection, people: People, infos: Sequence[Chat
                WHERE chat.id = told.id AND (timer_set_at IS NULL OR timer_set_at <= to_timestamp(at))""",
             [as_json(timers.values())],
         )
+        drop_copies_from(connection, [chat_id for chat_id, told in timers.items() if told["timer"]])
     if locked:
         connection.execute(
             "UPDATE chat SET hidden = true, was_locked = true WHERE id = ANY (%s) AND NOT was_locked", [locked]

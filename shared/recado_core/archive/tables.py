@@ -46,12 +46,13 @@ _CHAT = "(SELECT jid FROM chat WHERE id = chat_id) AS chat"
 _AUTHOR = "from_me, (SELECT jid FROM chat WHERE id = sender_id) AS sender"
 _ADDRESSED_TO_THEM = "keys_of(aliases) && (SELECT keys_of(%(jids)s))"
 
+_KNOWLEDGE = """{0}.deleted_at IS NOT NULL, {0}.edited_at IS NOT NULL, {0}.kind <> 'undecryptable',
+    ({0}.detail ->> 'outcome') IS DISTINCT FROM 'incoming'"""
 # Of a message stored under both addresses the copy that knows more stays, else the one with the lower number.
-_DROP_DUPLICATES = """
+_DROP_DUPLICATES = f"""
     DELETE FROM message WHERE id IN (
         SELECT CASE
-            WHEN (moved.deleted_at IS NOT NULL, moved.edited_at IS NOT NULL, moved.kind <> 'undecryptable', other.id)
-                > (other.deleted_at IS NOT NULL, other.edited_at IS NOT NULL, other.kind <> 'undecryptable', moved.id)
+            WHEN ({_KNOWLEDGE.format("moved")}, other.id) > ({_KNOWLEDGE.format("other")}, moved.id)
             THEN other.id ELSE moved.id END
         FROM message moved JOIN message other
             ON other.chat_id = CASE moved.chat_id WHEN %(gone)s THEN %(kept)s ELSE moved.chat_id END
@@ -124,23 +125,31 @@ _IMPERSONAL = _exempt("it holds nothing about any chat")
 # Statements run in this order. `chat` comes last, since the others read it and refer to it.
 TABLES: Mapping[str, TableRules] = {
     "reaction": _about_messages("reaction", "reactions", "emoji"),
+    "keep": _about_messages("keep", "kept_in_chat", "is_kept"),
     "amendment": _about_messages("amendment", "waiting_changes", "is_deletion, text", identity=", is_deletion"),
     "message": TableRules(
         merge=(
             _DROP_DUPLICATES,
             f"UPDATE message SET {_MOVE} WHERE chat_id = %(gone)s OR (sender_id = %(gone)s AND sender_id <> chat_id)",
             "UPDATE message SET quote_sender_id = %(kept)s WHERE quote_sender_id = %(gone)s AND quote_text IS NOT NULL",
+            "UPDATE message SET quote_chat_id = nullif(%(kept)s, chat_id) WHERE quote_chat_id IN (%(kept)s, %(gone)s)",
         ),
         purge=(
             f"DELETE FROM message WHERE {_FORGOTTEN}",
             """UPDATE message SET quote_text = NULL
-               WHERE %(chat)s IN (chat_id, quote_sender_id) AND quote_text IS NOT NULL""",
+               WHERE %(chat)s IN (chat_id, quote_sender_id, quote_chat_id) AND quote_text IS NOT NULL""",
         ),
         # The export streams their own messages itself.
         export={
             "quoted_in_groups": f"""SELECT {_CHAT}, at, quote_text AS text FROM message
                 WHERE quote_sender_id = ANY (%(ids)s) AND chat_id <> ALL (%(ids)s) AND quote_text <> ''"""
         },
+    ),
+    "expired_content": TableRules(
+        merge=_BY_ADDRESS,
+        # Their own go with their messages. These may quote them.
+        purge=("DELETE FROM expired_content USING address WHERE chat_id = %(chat)s AND strpos(event, jid) > 0",),
+        export=Exempt("its message has disappeared"),
     ),
     "attachment": _WITH_ITS_MESSAGE,
     "file": _exempt("a trigger drops it with its last attachment, and it is exported with each message that has it"),
@@ -164,7 +173,7 @@ TABLES: Mapping[str, TableRules] = {
         export={"set_aside_events": "SELECT at, reason FROM set_aside WHERE chat_jid = ANY (%(jids)s)"},
     ),
     "job": TableRules(
-        merge=Exempt("it refers to message numbers and hashes, which a merge leaves as they are"),
+        merge=("UPDATE job SET sender_id = %(kept)s WHERE sender_id = %(gone)s",),
         purge=Exempt("the job that forgets drops the others, with their uploads"),
         export=Exempt("it holds work in progress"),
     ),

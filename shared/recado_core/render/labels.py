@@ -33,6 +33,7 @@ _KINDS = {
     "call": N_("call"),
     "notice": N_("notice"),
     "view_once": N_("view-once message · only on the phone"),
+    "disappeared": N_("disappeared"),
     "undecryptable": N_("message that could not be decrypted · see it on the phone"),
     "unknown": N_("unsupported message"),
 }
@@ -71,6 +72,18 @@ _NOTICES = {
     "unpinned": N_("unpinned a message"),
     "poll_vote": N_("voted in a poll"),
     "event_reply": N_("answered an event"),
+    "event_going": N_("is going"),
+    "event_not_going": N_("is not going"),
+    "event_maybe": N_("may be going"),
+    "poll_option": N_("added an option to a poll"),
+    "reacted": N_("reacted · the emoji is only on the phone"),
+    "status_reaction": N_("reacted to a status"),
+    "status_mention": N_("mention in a status · only on the phone"),
+    "history_shared": N_("shared the group's earlier messages · only on the phone"),
+    "privacy_changed": N_("changed advanced chat privacy"),
+    "member_label": N_("changed their member tag"),
+    "number_asked": N_("asked for a phone number"),
+    "number_shared": N_("shared their phone number"),
     "number_changed": N_("changed their number"),
 }
 _BUSINESS_FORMS = {
@@ -79,7 +92,10 @@ _BUSINESS_FORMS = {
     "invoice": N_("invoice"),
     "payment": N_("payment"),
     "invite": N_("group invitation"),
+    "channel_invite": N_("channel invitation"),
 }
+_STATUSES = {"accepted": N_("accepted"), "declined": N_("declined"), "cancelled": N_("cancelled"), "paid": N_("paid")}
+_CARDS = {"ad": (N_("from the ad {words}"), 1000), "preview": (N_("preview {words}"), 200)}  # with the length shown
 _NOT_AN_IDENTIFIER = re.compile(r"[^\w.-]", re.ASCII)
 
 
@@ -90,13 +106,23 @@ def kind_label(kind: str) -> str:
 def label_of(
     kind: str, detail: Detail | None, file_name: str | None, seconds: int | None, media_status: str | None
 ) -> str:
-    """Empty for plain text. Whatever of it the sender chose is made harmless."""
-    if kind == "text":
+    """Return a message's label, which is empty for plain text. Whatever of it the sender chose is escaped."""
+    if kind == "text" and not detail:
         return ""
-    head = _HEADS[kind](detail or {}) if kind in _HEADS else kind_label(kind)
+    detail = detail or {}
+    cards = (
+        _(sentence).format(words=escape_quoted(clipped(str(detail[name]), length)))
+        for name, (sentence, length) in _CARDS.items()
+        if detail.get(name)
+    )
+    return " · ".join(filter(None, (_head(kind, detail, file_name, seconds, media_status), *cards)))
+
+
+def _head(kind: str, detail: Detail, file_name: str | None, seconds: int | None, media_status: str | None) -> str:
+    head = _HEADS[kind](detail) if kind in _HEADS else kind_label(kind)
     if seconds and (kind in SPEECH or kind == "video"):
         head += f" {duration(seconds)}"
-    if file_name and kind == "document":
+    if file_name and kind in ("document", "business"):
         head += f" {escape_quoted(clipped(file_name, 150))}"
     if kind in SPEECH or media_status == "transcript":
         return f"{head} · {_(_MEDIA_STATUSES.get(media_status or 'absent', _MEDIA_STATUSES['failed']))}"
@@ -150,7 +176,9 @@ def event_label(detail: Detail, zone: ZoneInfo) -> str:
 
 
 def _business(detail: Detail) -> str:
-    return _(_BUSINESS_FORMS.get(detail.get("form", ""), _KINDS["business"]))
+    head = _(_BUSINESS_FORMS.get(detail.get("form", ""), _KINDS["business"]))
+    status = _STATUSES.get(detail.get("status", "")) or (detail.get("phone_only") and N_("more on the phone"))
+    return f"{head} · {_(status)}" if status else head
 
 
 def _call(detail: Detail) -> str:
@@ -174,11 +202,13 @@ def _notice(detail: Detail) -> str:
 def _unknown(detail: Detail) -> str:
     if (name := _identifier(detail, "type")) == "media":
         return _("media left out of the export")
-    return f"{_('unsupported message')} · {name}" if name else _("unsupported message")
+    head = _("only on the phone") if detail.get("phone_only") else _("unsupported message")
+    return f"{head} · {name}" if name else head
 
 
 _HEADS: Mapping[str, Callable[[Detail], str]] = {
     "video": _video,
+    "sticker": lambda detail: _("sticker pack") if detail.get("pack") else _("sticker"),
     "album": _album,
     "location": _location,
     "contact": _contact,

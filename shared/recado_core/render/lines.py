@@ -38,7 +38,7 @@ class Reaction:
 
 @dataclass(slots=True)
 class Line:
-    """`text` and `transcript` are as their author gave them. `sender` and `label` are safe inside a line."""
+    """A message for a reader. `sender` and `label` are safe inside a line; `text` and `transcript` are unescaped."""
 
     number: int
     at: datetime
@@ -63,7 +63,7 @@ class Line:
 
 
 def load_lines(connection: Connection, numbers: Collection[int], known: Collection[ChatRef] = ()) -> list[Line]:
-    """Oldest first. Naming the chats that the caller already has can save a query."""
+    """Load these messages, oldest first. Naming the chats that the caller already has can save a query."""
     if not numbers:
         return []
     rows = connection.execute(
@@ -90,7 +90,7 @@ def format_line(line: Line, zone: ZoneInfo, *, with_chat: bool = False, with_num
 
 
 def format_content(line: Line, with_number: bool = True) -> str:
-    """All of a line after its author. Only what we wrote stands in brackets."""
+    """Format all of a line after its author. Only what we wrote stands in brackets."""
     parts = []
     if line.forwarded:
         parts.append(f"[{_('forwarded')}]")
@@ -172,7 +172,7 @@ def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInf
         label = event_label(row.detail or {}, zone)
     else:
         label = label_of(row.kind, row.detail, row.file_name, row.seconds, row.media_status)
-    sender = parties.get(row.sender_id)
+    sender, is_gone = parties.get(row.sender_id), row.deleted or row.kind == "disappeared"
     return Line(
         number=row.id,
         at=row.at,
@@ -189,8 +189,8 @@ def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInf
         media_status=row.media_status,
         awaiting_transcript=row.media_status in AWAITED and row.kind in SPEECH,
         forwarded=row.forwarded,
-        edited=row.edited and not row.deleted,
-        outdated=row.edit_unreadable and not row.deleted,
+        edited=row.edited and not is_gone,
+        outdated=row.edit_unreadable and not is_gone,
         deleted=row.deleted,
         quote=quote,
         reactions=[Reaction(emoji, name_of(id, mine)) for emoji, mine, id in row.reactions or ()],

@@ -28,6 +28,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _OPERATORS = {"OR": "or", "OU": "or", "|": "or", "AND": "and", "E": "and", "NOT": "not"}
+# Between the words of a phrase. It leaves emoji, which are words, and never backtracks, so matching takes linear time.
+_GAP = r"[^\w\u2190-\u2bff\U0001f000-\U0001faff]{0,20}+"
 _ONLY_A_NUMBER = re.compile(r"[+(]?[0-9][0-9 ()./-]*")
 _NO_CENTS = re.compile(r"(?<=\d)[.,]00$")
 _LINK_START = re.compile(r"^(https?://)?(www\.)?(?=\S)", re.IGNORECASE)
@@ -96,7 +98,7 @@ class Query:
         """Return about where in a text the longest clause matches, or 0."""
         folded = fold(text)
         for clause in sorted(self.required, key=lambda clause: -len("".join(clause.phrases[0]))):
-            phrases = "|".join(r"\W*".join(map(_pattern_of, phrase)) for phrase in clause.phrases)
+            phrases = "|".join(_GAP.join(map(_pattern_of, phrase)) for phrase in clause.phrases)
             if match := re.search(rf"(?<![a-z])(?:{phrases})(?![a-z])", folded):
                 return match.start() * len(text) // len(folded)
         return 0

@@ -15,7 +15,8 @@ LINK_TERM = "_link"  # of a text that holds a link
 _SMALL_WORD = 3  # letters
 # Postgres keeps no more positions than these. A text with more is marked, and its phrases are found by pairs of words.
 _LAST_POSITION, _POSITIONS_OF_A_WORD = 16_383, 255
-_MOST_BYTES_OF_PAIRS = 400_000  # over three hours of speech; all terms together must fit in a megabyte
+_MOST_BYTES_OF_PAIRS = 400_000  # over three hours of speech
+_MOST_BYTES = 700_000  # Postgres refuses a megabyte of terms and positions; only a made-up text has so many
 _LONG_TEXT = "_"
 _POSITIONS = [f":{position}" for position in range(1, 201)]
 
@@ -48,7 +49,13 @@ def index_terms(text: str) -> str:
         if len(words) > _LAST_POSITION or max(Counter(words).values()) > _POSITIONS_OF_A_WORD:
             pairs = " ".join(dict.fromkeys(_pairs(words))).encode()[:_MOST_BYTES_OF_PAIRS]
             extras += (_LONG_TEXT, pairs.decode(errors="ignore"))
-    return " ".join([*map(add, words, positions), *_short_pairs(words), *extras])
+        if len(words) > _LAST_POSITION:  # past it, a word that comes again adds nothing
+            extras += dict.fromkeys(_short_pairs(words))
+            words = [*words[: _LAST_POSITION - 1], *dict.fromkeys(words[_LAST_POSITION - 1 :])]
+    terms = " ".join([*map(add, words, positions), *_short_pairs(words[:_LAST_POSITION]), *dict.fromkeys(extras)])
+    if len(terms) > _MOST_BYTES // 4 and len(encoded := terms.encode()) > _MOST_BYTES:
+        return encoded[:_MOST_BYTES].rpartition(b" ")[0].decode()
+    return terms
 
 
 def phrase_query(words: Sequence[str]) -> str:

@@ -13,10 +13,13 @@ def format_number(value: float) -> str:
 
 
 def format_time(moment: datetime, zone: ZoneInfo) -> str:
-    year, month, day, time = f"{moment.astimezone(zone):%Y %m %d %H:%M}".split()
+    date, time = local_time(moment, zone).split()
+    year, month, day = date.split("-")
     return _("{year}-{month}-{day} {time}").format(year=year, month=month, day=day, time=time)
 
 
 def local_time(moment: datetime, zone: ZoneInfo) -> str:
-    """As agents and message lines give times, in every language."""
-    return moment.astimezone(zone).isoformat(" ", "minutes")[:16]
+    """Format a time for agents and message lines. In the hour that repeats when summer time ends, with its offset."""
+    local = moment.astimezone(zone)
+    is_repeated = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    return local.isoformat(" ", "minutes")[: None if is_repeated else 16]

@@ -1,9 +1,9 @@
 """Replacing wrong spellings: whole words only, in any letter case, in one pass."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
+from recado_core.text.characters import normalize
 from recado_core.vocabulary.entries import VocabularyEntry, key_of
 
 # Words, with their hyphens and marks, and each other sign by itself.
@@ -28,7 +28,7 @@ class Corrections:
     def apply(self, text: str) -> str:
         if not self._replacements:
             return text
-        text = unicodedata.normalize("NFC", text)
+        text = normalize("NFC", text)
         tokens = list(_TOKEN.finditer(text))
         keys = tuple(token[0].casefold() for token in tokens)
         parts, copied_to, place = [], 0, 0

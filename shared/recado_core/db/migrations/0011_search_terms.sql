@@ -1,7 +1,8 @@
 -- Gives stored messages the terms of their mentions and links, as recado_core.search.terms does for new ones.
 UPDATE message SET terms = terms || array_to_tsvector(ARRAY(
     SELECT DISTINCT '@' || found[1]
-    FROM regexp_matches(folded(text), '(?<!\w)@\u2068?([0-9]{6,20}|[a-z]{1,64})', 'g') AS found
+    FROM regexp_matches(text, '(?<!\w)@[^\s@]{1,130}', 'g') AS written,
+        regexp_matches(folded(written[1]), '(?<!\w)@\u2068?([0-9]{6,20}|[a-z]{1,64})', 'g') AS found
 ))
 WHERE text ~ '(?<!\w)@';
 

@@ -1,9 +1,14 @@
 -- Functions that generated columns and indexes call. They cannot be dropped, so they are replaced in place, and a
 -- change to what one returns needs a migration that computes the stored values again.
 
--- A name without accents or case, for matching.
+-- A name without accents or case, for matching. Normalising is quadratic in a run of marks, so it goes by pieces.
 CREATE OR REPLACE FUNCTION folded(name text) RETURNS text IMMUTABLE PARALLEL SAFE
-RETURN lower(regexp_replace(normalize(name, NFKD), '[\u0300-\u036f]', '', 'g'));
+RETURN lower(regexp_replace(
+    CASE WHEN coalesce(length(name), 0) <= 512 THEN normalize(name, NFKD) ELSE array_to_string(ARRAY(
+        SELECT normalize(piece[1], NFKD) FROM regexp_matches(name, '.{1,250}', 'g') piece
+    ), '') END,
+    '[\u0300-\u036f]', '', 'g'
+));
 
 -- One spelling for numbers that may be one person's: Brazil's ninth digit, Mexico's 1 and Argentina's 9 are dropped.
 -- It is for matching only, never for choosing a recipient.

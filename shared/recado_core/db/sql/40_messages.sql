@@ -5,6 +5,14 @@ CREATE VIEW person AS SELECT * FROM chat WHERE NOT is_group;
 
 CREATE VIEW person_address AS SELECT * FROM address;
 
+-- Whether this connection may read a quotation from another chat: the owner always, a token if it sees that chat.
+CREATE FUNCTION may_quote(chat_id int) RETURNS boolean STABLE SECURITY DEFINER SET search_path = public
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN coalesce(current_setting('recado.token', true), '') = '' OR NOT (SELECT chats FROM unseen) @> chat_id;
+END $$;
+GRANT EXECUTE ON FUNCTION may_quote TO recado_worker, recado_mcp, recado_guard, recado_console;
+
 -- A message with all that its line shows. It holds no key or link to media.
 CREATE VIEW full_message AS
 SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, message.kind, origin, message.text, detail,
@@ -13,10 +21,10 @@ SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, m
     quote_id IS NOT NULL AS is_reply, original.id AS quote_number, original.kind AS quote_kind,
     original.deleted AS quote_deleted, original.from_me AS quote_from_me,
     CASE WHEN original.id IS NULL THEN quote_sender_id ELSE original.author END AS quote_sender_id,
-    left(coalesce(original.words, quote_text), 400) AS quote_text,
-    CASE WHEN strpos(message.text, '@') > 0 OR strpos(coalesce(original.words, quote_text), '@') > 0 THEN (
+    quoted.words AS quote_text,
+    CASE WHEN strpos(message.text, '@') > 0 OR strpos(quoted.words, '@') > 0 THEN (
         SELECT json_agg(json_build_array(digits[1], person.id, person.hidden))
-        FROM regexp_matches(concat_ws(' ', message.text, original.words, quote_text), '@(\d{6,20})', 'g') AS digits,
+        FROM (SELECT DISTINCT regexp_matches(concat_ws(' ', message.text, quoted.words), '@(\d{6,20})', 'g') AS digits) found,
         LATERAL (
             SELECT id, hidden FROM address JOIN chat ON chat.id = address.chat_id
             WHERE address.jid IN (digits[1] || '@lid', digits[1] || '@s.whatsapp.net') LIMIT 1
@@ -38,10 +46,14 @@ LEFT JOIN LATERAL (
             WHERE message_id = quoted.id
         ) END AS words
     FROM message quoted
-    WHERE (quoted.chat_id, quoted.wa_id) = (message.chat_id, message.quote_id)
+    WHERE (quoted.chat_id, quoted.wa_id) = (coalesce(message.quote_chat_id, message.chat_id), message.quote_id)
         AND message.quote_id IS NOT NULL AND message.quote_text IS NULL
+        AND (message.quote_chat_id IS NULL OR may_quote(message.quote_chat_id))
     -- Anyone in a group can reuse an id, so the author whom the reply names comes first.
     ORDER BY coalesce(quoted.sender_id = message.quote_sender_id, quoted.from_me) DESC, quoted.id LIMIT 1
-) original ON true;
+) original ON true,
+LATERAL (
+    SELECT CASE WHEN quote_chat_id IS NULL OR may_quote(quote_chat_id) THEN left(coalesce(original.words, quote_text), 400) END AS words
+) quoted;
 
 GRANT SELECT ON person, person_address, full_message TO recado_worker;
