@@ -10,6 +10,7 @@ import segno
 from babel.dates import format_date, format_skeleton, format_timedelta
 from fastapi.responses import HTMLResponse
 
+from recado_console.wording import split_technical, without_jids
 from recado_core.i18n import _, current_locale, ngettext
 from recado_core.identifiers import format_phone
 from recado_core.text.formatting import format_number
@@ -69,6 +70,17 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {"gettext": _, "ngettext": ngettext, "current_locale": current_locale}
     environment.filters["number"] = format_number
-    for function in (size, short_day, long_day, when, duration, initials, qr_image, format_phone):
+    for function in (
+        size,
+        short_day,
+        long_day,
+        when,
+        duration,
+        initials,
+        qr_image,
+        format_phone,
+        split_technical,
+        without_jids,
+    ):
         environment.filters[function.__name__] = function
     return environment

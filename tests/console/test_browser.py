@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 from contextlib import contextmanager
+from datetime import datetime
 from io import BytesIO
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 import zxingcpp
@@ -47,10 +49,10 @@ def demo():
 
 
 @contextmanager
-def opened(browser, stack, device, scheme="light"):
+def opened(browser, stack, device, scheme="light", **options):
     """Any script error, refused resource or request to another site fails the test."""
     url, complaints = stack.settings.public_console_url, []
-    with browser.new_context(base_url=url, color_scheme=scheme, **DEVICES[device]) as context:
+    with browser.new_context(base_url=url, color_scheme=scheme, **DEVICES[device], **options) as context:
         page = context.new_page()
         page.on("pageerror", complaints.append)
         page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
@@ -101,6 +103,11 @@ def test_a_tool_results_link_leads_through_sign_in_to_the_message_which_the_keyb
 
         waiting_link(demo, "Bruno Lima", "Bom dia, Bruno! Mando o orçamento hoje à tarde.")
         page.get_by_text("Mando o orçamento").wait_for()  # with no reload
+        page.reload()
+        first = page.locator(".decide").bounding_box()
+        waiting_link(demo, "Ana Souza", "Pode ser às 17h também.")
+        page.get_by_text("às 17h também").wait_for()
+        assert page.locator(".decide").first.bounding_box() == first
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -135,6 +142,47 @@ def test_on_a_phone_a_search_leads_to_a_voice_note_that_plays_and_its_chat_can_b
         assert "Emily" not in demo.call("list_chats")
 
 
+def test_what_was_typed_outlives_another_form_a_question_and_the_back_button(browser, demo):
+    with opened(browser, demo, "phone") as page:
+        sign_in(page, "/assistant")
+        page.get_by_label("Instructions").fill("Seja breve.")
+        page.get_by_label("Name or number").fill("Nobody")
+        page.get_by_role("button", name="Add").tap()
+        page.get_by_role("alert").filter(has_text="No chat").wait_for()
+        assert page.get_by_label("Instructions").input_value() == "Seja breve."
+        look_over(page, "phone unsaved")
+
+        page.goto("/settings")
+        page.get_by_label("Days to keep messages").fill("30000")
+        page.keyboard.press("Enter")
+        page.get_by_text("Delete what is older?").wait_for()
+        page.reload()
+        page.go_back()
+        assert page.get_by_label("Days to keep messages").input_value() == "30000"
+
+
+def test_back_brings_no_old_value_into_a_fresh_form(browser, demo):
+    with opened(browser, demo, "desktop") as page:
+        sign_in(page, "/settings")
+        page.get_by_label("Messages an hour").fill("21")
+        page.get_by_role("button", name="Save changes").click()
+        page.get_by_role("status").wait_for()
+        page.get_by_label("Messages an hour").fill("20")
+        page.get_by_role("button", name="Save changes").click()
+        page.goto("/audit")
+        for _step in range(2):
+            page.go_back()
+        assert page.get_by_label("Messages an hour").input_value() == "20"
+
+
+def test_an_open_home_page_that_is_signed_out_stops_saying_connected(browser, demo):
+    with opened(browser, demo, "phone") as page:
+        sign_in(page, "/")
+        page.get_by_role("heading", name="Connected").wait_for()
+        page.context.clear_cookies()
+        page.get_by_label("Owner token").wait_for()
+
+
 def test_the_set_up_is_copied_over_plain_http(browser, demo):
     with opened(browser, demo, "desktop") as page:
         sign_in(page, "/connect")
@@ -148,7 +196,7 @@ def test_the_set_up_is_copied_over_plain_http(browser, demo):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_first_run_needs_no_terminal(browser, device):
-    with new_stack(transcription="off") as stack, opened(browser, stack, device) as page:
+    with new_stack(transcription="off") as stack, opened(browser, stack, device, timezone_id="America/Cuiaba") as page:
         stack.start()
         stack.wait_until_open()
         stack.wait_for_state("unpaired")
@@ -166,7 +214,9 @@ def test_a_first_run_needs_no_terminal(browser, device):
             stack.wa.scan(code.text)
 
         page.get_by_role("link", name="Continue").click()
+        assert page.get_by_label("Time zone").input_value() == "America/Cuiaba"
         page.get_by_label("Time zone").select_option("America/Manaus")
+        page.get_by_text(f"It is {datetime.now(ZoneInfo('America/Manaus')):%H}:").wait_for()
         look_over(page, f"{device} first place")
         page.get_by_role("button", name="Continue").click()
         page.get_by_text("Waiting for your phone").wait_for()

@@ -1,11 +1,20 @@
 """Replacing the owner's token and the agent's from the console, and the sign-in link in the log."""
 
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx2
+
 from recado_cli.main import app
 from recado_console.main import _print_sign_in_link
 from recado_core.people.tokens import digest_of
 from tests.support.console import OWNER_TOKEN, Visitor, running_console, words_on
 from tests.support.forms import open_page
 from tests.support.servers import AGENT_TOKEN
+from tests.support.stack import free_ports
+from tests.support.waiting import wait_for
 
 
 def api_status(console, token):
@@ -39,6 +48,24 @@ def test_replacements_last_until_a_new_token_is_configured_and_no_old_one_comes_
         assert console.settings.token_in_force("owner_token", configured) == in_force
     with running_console(db, home=console.settings.home) as restarted:
         assert [api_status(restarted, token) for token in tokens] == [401, 401, 200]
+
+
+def test_a_running_flower_follows_the_new_owner_token(console, owner, redis_server):
+    (port,) = free_ports(1)
+    wiring = {"RECADO_FLOWER_PORT": str(port), "RECADO_REDIS_URL": redis_server}
+
+    def status(token):
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}/api/tasks", auth=("", token), trust_env=False).status_code
+
+    command = [sys.executable, "-m", "recado_launcher.service", "flower"]
+    with subprocess.Popen(command, env=os.environ | console.environment | wiring) as flower:
+        try:
+            wait_for(lambda: status(OWNER_TOKEN) == 200, "Flower", 60)
+            replace(owner, "owner")
+            assert (status(OWNER_TOKEN), status(console.settings.owner_token)) == (401, 200)
+        finally:
+            flower.kill()
 
 
 def test_replacing_the_agents_token_shows_the_new_set_up(db, console, owner):

@@ -20,7 +20,7 @@ class OpenPage(HTMLParser):
             self.buttons.append({**given, "form": self.forms[-1], "label": ""})
             self._open = (self.buttons[-1], "label")
         elif tag == "option" and self._select and ("selected" in given or self._select not in self._fields):
-            self._fields[self._select] = given["value"]
+            self._fields[self._select] = given.get("value", "")
         elif tag == "select":
             self._select = None if "disabled" in given else name
         elif tag == "textarea":
@@ -35,6 +35,8 @@ class OpenPage(HTMLParser):
     def handle_endtag(self, tag):
         if tag == "button" and self.buttons:
             self.buttons[-1]["ended"] = True
+        if tag == "select":
+            self._select = None
         if tag in ("button", "textarea"):
             self._open = None
 

@@ -1,6 +1,7 @@
 """Approving a message, the audit log and the do-not-contact list."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -92,8 +93,9 @@ def block(
 @commands.command()
 def unblock(number: Annotated[str, typer.Argument(help="A name, a number or a JID.")], yes: OwnersYes = False) -> None:
     """Take someone off the do-not-contact list."""
-    console = Console()
-    others = for_terminal(BlockReport.model_validate(console.get("/unblock", who=number)).sentence)
+    console, others = Console().reached(), ""
+    if sys.stdin.isatty() and not yes:
+        others = for_terminal(BlockReport.model_validate(console.get("/unblock", who=number)).sentence)
     question = _("Let agents write to {number} again?").format(number=for_terminal(number))
     confirm_as_owner(f"{others}\n{question}".strip(), yes)
     _report(console.post("/unblock", {"who": number}))

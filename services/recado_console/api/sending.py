@@ -9,7 +9,10 @@ from recado_console.http.dependencies import Database, Guard, Prefs
 from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import Connection
+from recado_core.errors import Refusal
 from recado_core.http.body_limit import read_body
+from recado_core.i18n import _
+from recado_core.identifiers import is_person
 from recado_core.people.do_not_contact import MAX_LIST_BYTES, list_is_too_long, read_entry
 from recado_core.people.lookup import find_chat
 from recado_core.text.decoding import decode_text
@@ -83,5 +86,9 @@ def block_list(content: bytes, guard: Guard) -> BlockReport:
 
 def _number_or_jid(who: str, connection: Connection, preferences: Preferences) -> str:
     """Look a name up, and pass anything else on as it is."""
-    is_name = any(map(str.isalpha, who)) and not read_entry(who, preferences.region)
-    return find_chat(connection, who, preferences.region).jid if is_name else who
+    if not any(map(str.isalpha, who)) or read_entry(who, preferences.region):
+        return who
+    chat = find_chat(connection, who, preferences.region)
+    if not is_person(chat.jid):
+        raise Refusal(_("The do-not-contact list is for people, and {chat} is not one.").format(chat=chat.label))
+    return chat.jid

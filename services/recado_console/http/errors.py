@@ -28,7 +28,9 @@ def _handle(request: Request, error: Exception) -> Response:
         refusal = _as_refusal(error)
         if request.scope["path"].startswith("/api"):
             return JSONResponse({"detail": str(refusal)}, refusal.status)
-        return render("failed.html", refusal.status, sentence=str(refusal))
+        is_invalid = isinstance(error, RequestValidationError)  # whose words are for programmers, and in English
+        sentence = _("There is nothing at this address.") if is_invalid else str(refusal)
+        return render("failed.html", refusal.status, sentence=sentence)
 
 
 def _as_refusal(error: Exception) -> Refusal:

@@ -21,11 +21,16 @@ from recado_console.http.sessions import SessionStore
 from recado_console.rendering import render
 from recado_core.archive.sending_records import waiting_since
 from recado_core.config.preferences import Preferences
+from recado_core.config.stored_preferences import choose_preferences, load_preferences
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.people.lookup import AmbiguousChat
+from recado_core.people.names import ChatRef
 from recado_core.storage.disk_space import check_room
 
 Tone = Literal["good", "warn", "bad"]
+MAX_CHOICES = 200  # of chats that match a name
+_CHAT_FIELDS = {"chat", "chats", "who"}
 _LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
@@ -74,7 +79,8 @@ class PageContext:
     def posted(self) -> dict[str, str]:
         """The form's text fields, trimmed."""
         fields = {name: as_posted(value) for name, value in self.form.items() if isinstance(value, str)}
-        return {"form_id": self.request.scope["path"]} | {name: fields[name] for name in fields if "\0" not in name}
+        kept = {name: value for name, value in fields.items() if "\0" not in name and name != "result_key"}
+        return {"form_id": self.request.scope["path"]} | kept
 
     @property
     def results(self) -> ResultStore:
@@ -127,8 +133,6 @@ class PageContext:
     def confirm(self, title: str, sentence: str, button: str, **more: str) -> None:
         """Ask for confirmation on a page of its own. It returns once the same form has come back confirmed."""
         if self.text("confirmed"):
-            self.results.discard(self.text("result_key"))
-            self.sessions.pop_flash(self.session)
             return
         self._set_flash("", "warn", self.posted)  # for Cancel, and for the browser's Back
         question = {"title": title, "sentence": sentence, "button": button, "action": requested_url(self.request)}
@@ -137,9 +141,30 @@ class PageContext:
     def refuse(self, refusal: Refusal) -> Response:
         if self.request.method != "POST":
             return self.render("refused.html", refusal.status, sentence=str(refusal))
+        if isinstance(refusal, AmbiguousChat) and (choices := self._choices_of_chat(refusal)):
+            self._set_flash("", "warn", self.posted)
+            action = requested_url(self.request)
+            return self.show_result("choose_chat.html", name=refusal.typed, choices=choices, action=action)
         originals = refusal.originals if isinstance(refusal, EditConflict) else {}
         self._set_flash(str(refusal), "bad", self.posted | originals)
         return redirect(self.text("back"))
+
+    def _choices_of_chat(self, ambiguous: AmbiguousChat) -> list[tuple[ChatRef, Any, dict[str, str]]]:
+        """Return each candidate with its row of `chat`, and this form with its address in place of the name."""
+        for name in self.posted.keys() & _CHAT_FIELDS:
+            lines = [" ".join(line.split()) for line in self.posted[name].splitlines()]
+            if ambiguous.typed not in lines or len(ambiguous.candidates) > MAX_CHOICES:
+                continue
+            query, at = "SELECT message_count, last_at FROM chat WHERE id = %s", lines.index(ambiguous.typed)
+            return [
+                (
+                    chat,
+                    self.sessions.connection.execute(query, [chat.id]).fetchone(),
+                    self.posted | {name: "\n".join([*lines[:at], chat.jid, *lines[at + 1 :]])},
+                )
+                for chat in ambiguous.candidates
+            ]
+        return []
 
     def _set_flash(self, sentence: str, tone: Tone, typed: dict[str, str]) -> None:
         self.sessions.set_flash(self.session, {"sentence": sentence, "tone": tone, "typed": typed})
@@ -183,6 +208,13 @@ def _page_context(
     form: Annotated[FormData, Depends(require_csrf_token, scope="function")],
 ) -> Iterator[PageContext]:
     ctx = PageContext(request, sessions, session, preferences, form)
+    if key := ctx.text("result_key"):  # a question is answered: Back must not ask it again
+        ctx.results.discard(key)
+        sessions.pop_flash(session)
+    is_guess = request.method == "POST" and not preferences.region
+    if is_guess and preferences.locale != load_preferences(sessions.connection).locale:
+        # So far only the browser has said so. The services that write a form's reports must know too.
+        choose_preferences(sessions.connection, {"locale": preferences.locale})
     try:
         yield ctx
     except Refusal as refusal:

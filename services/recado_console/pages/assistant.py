@@ -16,8 +16,8 @@ PAGE = Page(router, "/assistant", N_("Assistant"), "assistant", "agent", N_("Let
 @router.get("")
 def show(ctx: Context, connection: Database, settings: Config) -> Response:
     state = assistant.read_assistant(connection, settings)
-    sections = [Section(_("How it answers"), _fields(state))]
-    return ctx.render("assistant.html", title=_("Assistant"), about=state.sentence, sections=sections, state=state)
+    sections, is_on = [Section(_("How it answers"), _fields(state))], bool(settings.assistant_url)
+    return ctx.render("assistant.html", title=_("Assistant"), sections=sections, state=state, is_on=is_on)
 
 
 @router.post("")

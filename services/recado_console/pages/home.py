@@ -12,6 +12,8 @@ from recado_console.states import headline
 from recado_core.i18n import N_
 from recado_core.status.bridge import NEEDS_A_PERSON
 
+_THIS_MACHINE = ("127.0.0.1", "localhost", "::1")  # Flower answers nowhere else
+
 router = APIRouter()
 PAGE = Page(router, "/", N_("Home"), "home", "main")
 
@@ -30,7 +32,7 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
         activity=recent_activity(connection, ctx.preferences.zone),
         disk=disk_use(connection, settings),
         is_set_up=settings.backend == "demo" or has_confirmed_zone(connection),
-        flower_url=f"http://127.0.0.1:{settings.flower_port}",
+        flower_url=f"http://127.0.0.1:{settings.flower_port}" if ctx.request.url.hostname in _THIS_MACHINE else "",
     )
 
 

@@ -12,7 +12,7 @@ from recado_console.http.page_context import Context, Page
 from recado_core.api.guard import Preview, waiting_path
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
-from recado_core.i18n import N_
+from recado_core.i18n import N_, _
 from recado_core.render.lines import Line
 
 CONTEXT_MESSAGES = 4
@@ -42,10 +42,12 @@ def decide(code: str, decision: Literal["approve", "decline", "renew"], ctx: Con
         preview = action(code, guard)
     except Refusal as refusal:  # above this message alone: in the list, another person's could sit under the notice
         return ctx.flash(str(refusal), waiting_path(quote(code, safe="")), "bad")
+    if decision == "renew" and preview.can_be_approved:
+        sentence = _("Renewed. Check it against the chat as it is now, then approve or decline it.")
+        return ctx.flash(sentence, waiting_path(preview.code))
     is_settled = preview.state in ("sent", "declined")
-    is_good = is_settled or (decision == "renew" and preview.can_be_approved)
     to = "/waiting" if is_settled else waiting_path(preview.code)
-    return ctx.flash(preview.sentence, to, "good" if is_good else "warn")
+    return ctx.flash(preview.sentence, to, "good" if is_settled else "warn")
 
 
 def _with_context(connection: Connection, preview: Preview) -> tuple[Preview, list[Line]]:

@@ -56,7 +56,7 @@ function reload(url) {
 // What was typed into a form outlives the posting of another form on its page. The server keeps the posted one's.
 const valueOf = (field) => (field.type === "checkbox" ? (field.checked ? "on" : "") : field.value);
 const storageKey = (form) => `${location.pathname} ${form.elements.form_id.value}`;
-const ourForms = () => [...document.forms].filter((form) => form.elements.form_id);
+const ourForms = () => [...document.forms].filter((form) => form.elements.form_id && !form.elements.result_key);
 
 function keepUnsaved(except) {
   for (const form of ourForms().filter((form) => form !== except)) {
@@ -126,4 +126,4 @@ document.addEventListener("play", (event) => {
   for (const audio of document.querySelectorAll("audio")) if (audio !== event.target) audio.pause();
 }, true);
 
-if (!location.hash && !document.querySelector("[role=status]")) document.getElementById("newest")?.scrollIntoView({ block: "end" });
+if (!location.hash && !document.querySelector("main > [role]")) document.getElementById("newest")?.scrollIntoView({ block: "end" });

@@ -56,7 +56,7 @@ def _sentences(connection: Connection, jid: str, counts: dict[str, int]) -> list
     if is_person(jid):
         sentences.append(_("It is on the do-not-contact list. What they write from now on is stored as usual."))
     if not _spool_has_drained(connection):
-        sentences.append(_("The spool has a backlog. Whatever it holds of theirs is dropped as it is read."))
+        sentences.append(_("Some messages are still arriving. Any of theirs are dropped as they come."))
     sentences.append(_("Earlier backups and exports, and the phone, still hold what they held."))
     return sentences
 

@@ -48,7 +48,7 @@ class AmbiguousChat(Refusal):
             lines.append(_("A name after ~ was chosen by that person, who is not in the address book."))
         shown = [asdict(candidate) for candidate in candidates[:_CANDIDATES_SHOWN]]
         super().__init__("\n".join(lines), HTTPStatus.CONFLICT, "ambiguous", candidates=shown)
-        self.candidates = candidates
+        self.typed, self.candidates = typed, candidates
 
 
 def find_chat(connection: Connection, typed: str, region: str) -> ChatRef:
@@ -101,7 +101,7 @@ def list_chats(
 def _find(connection: Connection, table: _Table, typed: str, region: str) -> ChatRef:
     typed = _cleaned(typed)
     if not typed:
-        raise Refusal(_("Name the chat: a name, a phone number or a JID."))
+        raise Refusal(_("Name the chat, by a name or a phone number."))
     # A title of ours ends with its address.
     address = typed.rpartition(" · ")[2]
     jid = parse_jid(address) or parse_phone(address, region)

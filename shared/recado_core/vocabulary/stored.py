@@ -114,7 +114,7 @@ def _save(connection: Connection, name: str, text: str) -> None:
 
 def _use_base(connection: Connection, is_used: bool) -> None:
     if "base_vocabulary" in pinned_preferences(connection):
-        raise Refusal(_("RECADO_BASE_VOCABULARY is set, and decides this. Change it there and restart Recado."))
+        raise Refusal(_("A setting on the server fixes whether the built-in vocabulary is used. Change it there."))
     choose_preferences(connection, {"base_vocabulary": is_used})
 
 
