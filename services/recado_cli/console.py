@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -17,6 +16,7 @@ import typer
 from recado_core.errors import Refusal
 from recado_core.i18n import _, set_locale
 from recado_core.storage.atomic_write import atomic_write
+from recado_core.text.characters import TERMINAL_CONTROLS
 
 if TYPE_CHECKING:
     import httpx2
@@ -25,7 +25,6 @@ CONNECT_SECONDS = 3
 ANSWER_SECONDS = 120
 _BLOCK = 1 << 20
 # Control characters but for line feed and tab, other line breaks, and the marks that reorder text.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 OwnersYes = Annotated[bool, typer.Option("--yes", help="Do not ask. It needs RECADO_OWNER_TOKEN in the environment.")]
 Query = Mapping[str, str | int | bool | None]
@@ -161,7 +160,7 @@ def say(line: str) -> None:
 
 def for_terminal(text: str, one_line: bool = False) -> str:
     """Other people's text, with whatever could move the cursor or reorder the screen spelled out."""
-    safe = _UNSAFE.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
+    safe = TERMINAL_CONTROLS.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
     return safe.replace("\n", " ⏎ ").replace("\t", " ") if one_line else safe
 
 

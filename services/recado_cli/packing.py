@@ -8,6 +8,7 @@ from pathlib import Path
 from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
 from recado_core.errors import Refusal
 from recado_core.storage.zips import Member, chunks_of, stream_zip
+from recado_core.text.characters import storable
 
 _BRIDGE_DATABASES = ("mensagens.db", "messages.db", "wacli.db")
 _COMPANION_FILES = ("nao-contatar.txt", "vocabulario.txt", "vocabulario.d/*.txt", "*@*/*", "media/**/*")
@@ -88,10 +89,7 @@ def _members(folder: Path, files: list[Path]) -> Iterator[Member]:
     inside = [path for path in inside if path.is_relative_to(folder) and path.resolve().is_relative_to(root)]
     _check_size(inside)
     return (
-        Member(
-            str(path.relative_to(folder)).encode(errors="replace").decode(), chunks_of(path.open("rb")), compress=False
-        )
-        for path in inside
+        Member(storable(str(path.relative_to(folder))), chunks_of(path.open("rb")), compress=False) for path in inside
     )
 
 

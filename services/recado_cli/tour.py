@@ -23,15 +23,15 @@ _CHAT = "Carla Mendes"  # one of the demo's people, who sent a voice note
 _POLL_SECONDS = 0.5
 
 
-class Read(NamedTuple):
+class TourRead(NamedTuple):
     tool: str
     argument: str
     listing_tool: str
 
 
 _READS = {
-    "recado": Read("read_messages", "chat", "list_chats"),
-    "whatsapp-reader": Read("listar_mensagens", "conversa", "listar_conversas"),
+    "recado": TourRead("read_messages", "chat", "list_chats"),
+    "whatsapp-reader": TourRead("listar_mensagens", "conversa", "listar_conversas"),
 }
 
 _while_starting = retry(
@@ -76,7 +76,7 @@ def _wait_until_connected(console: Console) -> None:
 
 
 @_while_starting
-async def _read_once_transcribed(settings: Settings, read: Read) -> str:
+async def _read_once_transcribed(settings: Settings, read: TourRead) -> str:
     """Read a chat once its voice note has text, however long the model takes to download."""
     headers = {"Authorization": f"Bearer {settings.agent_token}"}
     meta: Any = {STRUCTURED: True}

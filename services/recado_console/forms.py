@@ -11,6 +11,7 @@ from typing import Literal
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.text.characters import storable
 from recado_core.text.escaping import clipped
 
 ORIGINAL = "original:"  # before a field's name: the hidden field with the value that it was drawn with
@@ -51,7 +52,7 @@ def as_posted(value: str | int | bool) -> str:
     """Return a value as it is read back from a form."""
     if isinstance(value, bool):
         return "on" if value else ""
-    return str(value).replace("\0", "").replace("\r\n", "\n").strip()
+    return storable(str(value)).replace("\r\n", "\n").strip()
 
 
 def changed_fields(posted: Mapping[str, str], fields: Iterable[Field]) -> dict[str, str | bool]:

@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
+from recado_core.text.characters import storable
+
 MAX_TEXT = 131_072  # twice what WhatsApp's apps let a person send
 MAX_LABEL = 512
 LAST_TIME = 4_102_444_800  # the year 2100
 
-Text = Annotated[str, AfterValidator(lambda text: text[:MAX_TEXT].replace("\0", ""))]
-Label = Annotated[str, AfterValidator(lambda text: text[:MAX_LABEL].replace("\0", ""))]
+Text = Annotated[str, AfterValidator(lambda text: storable(text[:MAX_TEXT]))]
+Label = Annotated[str, AfterValidator(lambda text: storable(text[:MAX_LABEL]))]
 Jid = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}@[a-z.]{1,32}$")]
 MessageId = Annotated[str, Field(pattern=r"^[^\x00]{1,128}$")]
 Time = Annotated[int, Field(ge=0, le=LAST_TIME)]

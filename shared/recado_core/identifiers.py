@@ -1,12 +1,14 @@
-"""WhatsApp addresses (JIDs) and phone numbers. Nothing else parses or formats them."""
+"""WhatsApp addresses (JIDs) and phone numbers. Only this and db/sql/05_addresses.sql know their syntax."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import phonenumbers
 
+from recado_core.text.characters import without_formatting
+
 PHONE, LID, GROUP = "s.whatsapp.net", "lid", "g.us"
+PLACEHOLDER = "export"  # ours, for someone whom a chat export knows by name alone
 
 _SERVER_SPELLINGS = {"c.us": PHONE, "hosted": PHONE, "hosted.lid": LID}
 _JID = re.compile(r"(?P<user>[\w-]{1,64})(?:\.\d+)?(?::\d+)?@(?P<server>[a-z.]{1,32})", re.ASCII)
@@ -25,13 +27,17 @@ _MAINLAND_ZONES = frozenset(
 
 
 def parse_jid(text: str) -> str | None:
-    """The address without its device part, in the one spelling that we store."""
+    """Return the address without its device part, in the one spelling that we store."""
     match = _JID.fullmatch(text.strip().lower())
     return f"{match['user']}@{_SERVER_SPELLINGS.get(match['server'], match['server'])}" if match else None
 
 
 def user_of(jid: str) -> str:
     return jid.partition("@")[0]
+
+
+def server_of(jid: str) -> str:
+    return jid.partition("@")[2]
 
 
 def join_jid(user: str, server: str) -> str:
@@ -66,15 +72,30 @@ def phone_jid(digits: str) -> str:
     return f"{digits}@{PHONE}"
 
 
+def lid_jid(digits: str) -> str:
+    return f"{digits}@{LID}"
+
+
+def number_patterns(digits: str, rest: str = "") -> list[str]:
+    """Return LIKE patterns for a number typed without its area code, also as WhatsApp keeps it without a ninth digit.
+
+    The variants of a whole number are in db/sql/15_people.sql, since indexes need them.
+    """
+    patterns = [f"%{digits}{rest}"]
+    if len(digits) == 9 and digits.startswith("9"):
+        patterns.append(f"55__{digits[1:]}")
+    return list(map(phone_jid, patterns))
+
+
 def looks_like_number(text: str) -> bool:
-    return bool(_TYPED_NUMBER.fullmatch(_without_marks(text)))
+    return bool(_TYPED_NUMBER.fullmatch(without_formatting(text)))
 
 
 def parse_phone(text: str, region: str) -> str | None:
-    """The JID of a number as people type it, with or without its country code."""
+    """Return the JID of a number as people type it, with or without its country code."""
     if not looks_like_number(text):
         return None
-    typed = _without_marks(text)
+    typed = without_formatting(text)
     spellings, readings = [typed], []
     # A shorter one lacks its area code, and its start would be taken for a country's: 98765-4321 for Iran's.
     if sum(map(str.isdigit, typed)) >= _SHORTEST_WITHOUT_PLUS:
@@ -102,7 +123,7 @@ def format_phone(jid: str) -> str:
 
 @lru_cache(maxsize=8)
 def region_and_zone(jid: str) -> tuple[str, str]:
-    """What a number says of where its owner lives. Either may be empty."""
+    """Return what a number says of where its owner lives. Either may be empty."""
     from phonenumbers.timezone import UNKNOWN_TIMEZONE, time_zones_for_geographical_number
 
     number = _number_of(jid)
@@ -134,8 +155,3 @@ def _has_whole_length(number: phonenumbers.PhoneNumber) -> bool:
     # Brazil's eight- and nine-digit service numbers would let a number without its area code pass.
     lacks_area_code = number.country_code == 55 and len(str(number.national_number)) < 10
     return is_whole and not lacks_area_code
-
-
-def _without_marks(text: str) -> str:
-    """Numbers copied from a phone come wrapped in direction marks."""
-    return "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf").strip()

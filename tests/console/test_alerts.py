@@ -16,7 +16,7 @@ from tests.support.waiting import wait_for
 START = datetime.now(UTC)
 
 
-class Webhook:
+class AlertReceiver:
     def __init__(self):
         self.heard, self.status, self.app = [], 200, FastAPI()
 
@@ -33,7 +33,7 @@ class Webhook:
 
 @pytest.fixture
 def webhook(db):
-    webhook = Webhook()
+    webhook = AlertReceiver()
     with serving(webhook.app, ("127.0.0.1", 0)) as (host, port):
         choose_preferences(db.admin, {"alert_url": f"http://{host}:{port}/topic"})
         yield webhook

@@ -19,7 +19,7 @@ from tests.gateway.protobufs import NOW, SecretsInMemory, blob, live_event, row
 from tests.support.samples import ACCOUNT, CARLA
 
 
-class Pipeline:
+class FeedingRig:
     """The two feeders and ingest, moved one step at a time."""
 
     def __init__(self, folder, db, streams):
@@ -64,7 +64,7 @@ class Pipeline:
 def pipeline(tmp_path, db, redis_url, monkeypatch):
     monkeypatch.setattr(feeder, "_TRIM_SECONDS", 0)
     with closing(redis.Redis.from_url(redis_url, protocol=2)) as streams:
-        yield Pipeline(tmp_path, db, streams)
+        yield FeedingRig(tmp_path, db, streams)
 
 
 def test_what_postgres_has_leaves_the_disk_and_the_spool_does_not_grow(pipeline, db):

@@ -19,7 +19,7 @@ people, sides, recent = st.sampled_from(list(ALIASES)), st.integers(0, 1), st.in
 
 
 @dataclass
-class Draft:
+class ModelledPreview:
     preview: Preview
     person: str
     at: datetime
@@ -56,7 +56,7 @@ class Rules(RuleBasedStateMachine):
             assert person in self.blocked
         else:
             assert person not in self.blocked
-            self.drafts.append(Draft(preview, person, self.guard.clock.now()))
+            self.drafts.append(ModelledPreview(preview, person, self.guard.clock.now()))
 
     @rule(seconds=st.sampled_from([3, 20, 60, 600, 3600]))
     def time_passes(self, seconds):

@@ -24,7 +24,7 @@ _MERGED = {
     "bridge": "true",
 }
 _ALIASES = """SELECT chat.jid AS phone, address.jid AS lid FROM chat JOIN address ON chat_id = chat.id
-    WHERE address.jid LIKE '%@lid' AND address.jid <> chat.jid"""
+    WHERE is_lid(address.jid) AND address.jid <> chat.jid"""
 _DELETIONS = """SELECT jid, wa_id, from_me, deleted_at FROM message JOIN chat ON chat.id = chat_id
     WHERE deleted_at IS NOT NULL"""
 

@@ -1,4 +1,4 @@
-"""WhatsApp's protobufs into our own events. Nothing here needs a connection, or neonize's Go runtime."""
+"""Converting WhatsApp's protobufs into our own events. Nothing here needs a connection, or neonize's Go runtime."""
 
 from recado_gateway.convert.converter import Converter
 

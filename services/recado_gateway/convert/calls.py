@@ -1,4 +1,4 @@
-"""Calls. Live, we learn only that one rang; history says how it ended."""
+"""Converting calls. Live, we learn only that one rang; history says how it ended."""
 
 from recado_core.events import Event
 from recado_core.identifiers import is_group

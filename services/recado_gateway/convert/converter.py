@@ -1,4 +1,4 @@
-"""A spool entry into events."""
+"""Converting a spool entry into events."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -39,7 +39,7 @@ class Converter:
         self._secrets, self._account = secrets, account
 
     def events_of(self, entry: SpoolEntry) -> Iterator[Event]:
-        """The same ones each time, in the same order. What cannot be read becomes an `Unreadable`."""
+        """Yield an entry's events, in the same order each time. What cannot be read becomes an `Unreadable`."""
         account = self._account()
         lid = account.lid if account and account.phone == entry.account else None
         arrival = Arrival(int(entry.at), (entry.account, lid) if lid else (entry.account,), self._secrets)

@@ -20,7 +20,7 @@ from recado_gateway.convert.envelope import (
 )
 from recado_gateway.convert.live import NO_NAMES, TOO_DEEP
 from recado_gateway.convert.message import events_of
-from recado_gateway.convert.recovery import convert_or_dead_letter, mended, shallow, unreadable
+from recado_gateway.convert.recovery import convert_or_dead_letter, repaired, shallow, unreadable
 from recado_gateway.convert.stubs import stub_events
 from recado_gateway.protos import e2e, history, web
 
@@ -33,11 +33,11 @@ Names = dict[str, tuple[int, str, str]]  # by author: when, push name, business 
 
 
 def read_blob(payload: bytes, arrival: Arrival) -> Iterator[Event]:
-    sync = mended(_ShallowSync.FromString(_first_field(payload)))
+    sync = repaired(_ShallowSync.FromString(_first_field(payload)))
     yield from _people(sync)
     for conversation in sync.conversations:
         try:
-            yield from _conversation(mended(_ShallowConversation.FromString(conversation)), arrival)
+            yield from _conversation(repaired(_ShallowConversation.FromString(conversation)), arrival)
         except (DecodeError, ValueError) as error:
             yield unreadable(error, conversation)
     for record in sync.callLogRecords:
@@ -126,7 +126,7 @@ def _time_in(data: bytes) -> int:
 
 def _unparsed(data: bytes, error: DecodeError, chat: str, at: int, arrival: Arrival) -> list[Event]:
     try:
-        row = mended(_ShallowRow.FromString(data))
+        row = repaired(_ShallowRow.FromString(data))
     except DecodeError:
         return [unreadable(error, data)]
     return [envelope.unknown(TOO_DEEP) for envelope in _envelopes(row, chat, at, arrival)]

@@ -13,7 +13,7 @@ from recado_gateway.convert.content import READERS
 from recado_gateway.convert.encrypted import SECRET_BYTES, SECRET_SECONDS, Secret, decrypt
 from recado_gateway.convert.envelope import Arrival, Detail, Envelope, id_of, jid_in, jids_in, seconds_of
 from recado_gateway.convert.parts import Content, lines
-from recado_gateway.convert.recovery import P, convert_or_dead_letter, mended
+from recado_gateway.convert.recovery import P, convert_or_dead_letter, repaired
 from recado_gateway.convert.wrappers import WITH_CONTEXT, Unwrapped, unwrap
 from recado_gateway.protos import e2e
 
@@ -192,7 +192,7 @@ def _call_cancelled(change: e2e.ScheduledCallEditMessage, envelope: Envelope, _:
 
 def _parsed(proto: type[P], plain: bytes | None) -> P | None:
     with suppress(DecodeError):
-        return None if plain is None else mended(proto.FromString(plain))
+        return None if plain is None else repaired(proto.FromString(plain))
     return None
 
 

@@ -1,4 +1,4 @@
-"""Anyone can send anything, and no one message may cost us another."""
+"""Recovering from malformed protobufs, so that no one message costs us another."""
 
 from collections.abc import Callable
 from functools import cache
@@ -18,12 +18,12 @@ Rest = TypeVarTuple("Rest")
 
 
 def convert_or_dead_letter(convert: Callable[[P, *Rest], list[Event]], proto: P, *rest: *Rest) -> list[Event]:
-    """Text that is not UTF-8 is too rare to look for, so it is mended only once it has made a conversion fail."""
+    """Convert a protobuf, or return it as a dead letter. Bad UTF-8 is rare, so it is repaired only after a failure."""
     try:
         return convert(proto, *rest)
     except FAULTS_OF_CONTENT:
         try:
-            return convert(mended(proto), *rest)
+            return convert(repaired(proto), *rest)
         except FAULTS_OF_CONTENT as error:
             return [unreadable(error, proto.SerializePartialToString())]
 
@@ -32,12 +32,12 @@ def unreadable(error: Exception, payload: bytes) -> Unreadable:
     return Unreadable(reason=type(error).__name__, payload=payload)
 
 
-def mended(proto: P) -> P:
-    """In place. Protobuf hands over a string that is not UTF-8 as bytes."""
+def repaired(proto: P) -> P:
+    """Repair, in place, the strings that are not UTF-8, which protobuf hands over as bytes."""
     for field, value in proto.ListFields():
         if field.type == field.TYPE_MESSAGE:
             for part in value if field.is_repeated else [value]:
-                mended(part)
+                repaired(part)
         elif field.type == field.TYPE_STRING and field.is_repeated:
             value[:] = [_as_text(text) for text in value]
         elif field.type == field.TYPE_STRING:
@@ -51,7 +51,7 @@ def _as_text(value: str | bytes) -> str:
 
 @cache
 def shallow(proto: type[Proto], *unopened: str) -> Any:
-    """A class that reads the same bytes, but leaves these fields as bytes.
+    """Return a class that reads the same bytes, but leaves these fields as bytes.
 
     A parse fails whole if anything in it is nested too deep, and holds everything in memory at once.
     """

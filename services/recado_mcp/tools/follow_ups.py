@@ -31,9 +31,7 @@ _FOLLOW_UPS = f"""
     FROM (
         SELECT * FROM chat
         WHERE (last_at >= %(since)s OR dismissed_until >= %(since)s) AND (last_at, id) > (%(at)s, %(id)s::bigint)
-            AND NOT is_group AND NOT is_self
-            -- WhatsApp's own account, and Meta's assistant.
-            AND jid NOT IN ('0@s.whatsapp.net', '13135550002@s.whatsapp.net') AND jid NOT LIKE '%%@bot'
+            AND NOT is_group AND NOT is_self AND NOT is_official(jid)
             AND id NOT IN (SELECT chat_id FROM blocked_chat)
         ORDER BY last_at, id OFFSET 0
     ) chat,

@@ -8,7 +8,7 @@ from recado_core.db.connection import Connection
 
 @contextmanager
 def writing(connection: Connection) -> Iterator[None]:
-    """A transaction that no other writer overlaps. Keep it under 50 ms: live messages wait for it.
+    """Open a transaction that no other writer overlaps. Keep it under 50 ms: live messages wait for it.
 
     Without it a cursor over change numbers would skip rows that commit late.
     """

@@ -1,4 +1,4 @@
-"""From addresses to chats, and what is known of each: names, timers, admins."""
+"""Finding or adding the chats behind addresses, and storing their names, timers, admins."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class People:
         return any(event.at <= self.forgotten.get(chat_id, -1) for chat_id in involved)
 
     def identity_of(self, event: Authored) -> dict[str, Any]:
-        """The columns that messages, reactions and amendments share."""
+        """Return the columns that messages, reactions and amendments share."""
         return {
             "chat_id": self.ids[event.chat],
             "from_me": event.from_me,
@@ -108,7 +108,7 @@ def store_chat_info(connection: Connection, people: People, infos: Sequence[Chat
 
 
 def _store_names(connection: Connection, names: Collection[dict[str, Any]]) -> None:
-    """Someone forgotten stays nameless until there is a new message in their chat."""
+    """Store names. Someone forgotten stays nameless until there is a new message in their chat."""
     if names:
         connection.execute(
             """UPDATE chat SET

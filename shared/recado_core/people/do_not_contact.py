@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +9,7 @@ from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.identifiers import is_person, parse_jid, parse_phone, user_of
+from recado_core.text.characters import storable, without_formatting
 
 MAX_LIST_BYTES = 2_000_000
 MAX_LINES = 20_000
@@ -56,7 +56,7 @@ class _CsvColumns:
 
 def read_entry(typed: str, region: str, shortest: int = SHORTEST_ENDING) -> BlockEntry | None:
     """Parse one number or JID. Without a country code the region is a guess, so its ending is blocked too."""
-    text = "".join(c for c in unicodedata.normalize("NFKC", typed[:100]) if unicodedata.category(c) != "Cf")
+    text = without_formatting(typed[:100])
     text = _SPREADSHEET_MARKS.sub("", text.strip()).strip()
     if jid := parse_jid(text.removeprefix("+")):
         return BlockEntry(jid) if is_person(jid) else None
@@ -122,7 +122,7 @@ def replace_reason(connection: Connection, entry: BlockEntry) -> str:
 
 
 def _storable(reason: str) -> str:
-    return " ".join(reason[:MAX_REASON].replace("\0", "").encode(errors="replace").decode().split())
+    return " ".join(storable(reason[:MAX_REASON]).split())
 
 
 def _in_line(line: str, region: str, shortest: int) -> Iterator[BlockEntry]:

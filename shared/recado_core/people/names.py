@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 from recado_core.i18n import _, current_locale
 from recado_core.identifiers import format_phone, is_group, is_lid, is_phone
@@ -15,9 +15,20 @@ PARTY_COLUMNS = "id, jid, name, saved_name, is_self"
 _WORDS_FOR_THE_OWNER = frozenset({"me", "eu", "yo", "you", "voce", "owner", "someone", "alguem"})
 
 
+@dataclass(frozen=True)
+class ChatRow:
+    """The `PARTY_COLUMNS` of a row of `chat` or `person`."""
+
+    id: int
+    jid: str
+    name: str | None = None
+    saved_name: str | None = None
+    is_self: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class ChatRef:
-    """A person or a group."""
+    """A person or a group, as readers are shown it."""
 
     id: int
     jid: str
@@ -29,19 +40,18 @@ class ChatRef:
     label: str  # safe inside a line: `Ana Souza`, `~Ana`, `Obra (group)`, `me`
 
     @classmethod
-    def of(cls, row: Any) -> Self:
-        """From a row with `PARTY_COLUMNS`."""
+    def of(cls, row: ChatRow) -> Self:
         return cls(row.id, row.jid, *_described(row.jid, row.name, bool(row.saved_name), row.is_self, current_locale()))
 
     @property
     def title(self) -> str:
-        """Enough to tell it from any other, and to name it again as `chat`."""
+        """The label and the address, which tell it from any other and name it again as `chat`."""
         address = self.number or self.jid
         return self.label if address in self.label else f"{self.label} · {address}"
 
 
 def someone() -> str:
-    """An author who is hidden, or whom WhatsApp did not name."""
+    """Return the word for an author who is hidden, or whom WhatsApp did not name."""
     return _("someone")
 
 

@@ -31,7 +31,7 @@ class Quotation:
 
 
 @dataclass(slots=True)
-class Reaction:
+class LineReaction:
     emoji: str
     sender: str
 
@@ -59,7 +59,7 @@ class Line:
     outdated: bool  # it was edited, and the new text could not be read
     deleted: bool
     quote: Quotation | None
-    reactions: list[Reaction]
+    reactions: list[LineReaction]
 
 
 def load_lines(connection: Connection, numbers: Collection[int], known: Collection[ChatRef] = ()) -> list[Line]:
@@ -73,12 +73,12 @@ def load_lines(connection: Connection, numbers: Collection[int], known: Collecti
         binary=True,
     ).fetchall()
     rows.sort(key=lambda row: (row.at, row.id))
-    parties = {party.id: party for party in known}
-    parties |= _load_parties(connection, rows, parties.keys())
+    chat_refs = {chat_ref.id: chat_ref for chat_ref in known}
+    chat_refs |= _load_chat_refs(connection, rows, chat_refs.keys())
     owner = _("me")
     zone = load_preferences(connection).zone if any(row.kind == "event" for row in rows) else None
     # A chat that was merged or hidden between the two queries is missing.
-    return [_line_of(row, parties, owner, zone) for row in rows if row.chat_id in parties]
+    return [_line_of(row, chat_refs, owner, zone) for row in rows if row.chat_id in chat_refs]
 
 
 def format_line(line: Line, zone: ZoneInfo, *, with_chat: bool = False, with_number: bool = True) -> str:
@@ -128,7 +128,7 @@ def _quotation(quote: Quotation, with_number: bool) -> str:
     return f"{reply} · {content}" if content else reply
 
 
-def _reactions(reactions: list[Reaction]) -> str:
+def _reactions(reactions: list[LineReaction]) -> str:
     senders = defaultdict(list)
     for reaction in reactions:
         senders[clipped(plain_name(reaction.emoji), 12)].append(reaction.sender)
@@ -139,7 +139,7 @@ def _reactions(reactions: list[Reaction]) -> str:
     return "; ".join(shown[:_REACTIONS_SHOWN]) + ("; …" if len(shown) > _REACTIONS_SHOWN else "")
 
 
-def _load_parties(connection: Connection, rows: list[Any], known: Collection[int]) -> dict[int, ChatRef]:
+def _load_chat_refs(connection: Connection, rows: list[Any], known: Collection[int]) -> dict[int, ChatRef]:
     chats = {row.chat_id for row in rows}
     people = {row.sender_id for row in rows} | {row.quote_sender_id for row in rows}
     people.update(reaction[2] for row in rows for reaction in row.reactions or ())
@@ -155,13 +155,13 @@ def _load_parties(connection: Connection, rows: list[Any], known: Collection[int
     return {row.id: ChatRef.of(row) for row in found.fetchall()}
 
 
-def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInfo | None) -> Line:
+def _line_of(row: Any, chat_refs: Mapping[int, ChatRef], owner: str, zone: ZoneInfo | None) -> Line:
     def name_of(person_id: int | None, from_me: bool = False) -> str:
-        return owner if from_me else parties[person_id].label if person_id and person_id in parties else someone()
+        return owner if from_me else chat_refs[person_id].label if person_id and person_id in chat_refs else someone()
 
     text, quoted, quote = row.text, row.quote_text or "", None
     if row.mentions:
-        names = {digits: name_of(id) for digits, id, is_hidden in row.mentions if is_hidden or id in parties}
+        names = {digits: name_of(id) for digits, id, is_hidden in row.mentions if is_hidden or id in chat_refs}
         text, quoted = (_MENTION.sub(lambda found: f"@{names.get(found[1], found[1])}", t) for t in (text, quoted))
     if row.is_reply:
         label = _("deleted message") if row.quote_deleted else kind_label(row.quote_kind)
@@ -172,11 +172,11 @@ def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInf
         label = event_label(row.detail or {}, zone)
     else:
         label = label_of(row.kind, row.detail, row.file_name, row.seconds, row.media_status)
-    sender, is_gone = parties.get(row.sender_id), row.deleted or row.kind == "disappeared"
+    sender, is_gone = chat_refs.get(row.sender_id), row.deleted or row.kind == "disappeared"
     return Line(
         number=row.id,
         at=row.at,
-        chat=parties[row.chat_id],
+        chat=chat_refs[row.chat_id],
         sender=name_of(row.sender_id, row.from_me),
         sender_jid=sender.jid if sender else None,
         from_me=row.from_me,
@@ -193,5 +193,5 @@ def _line_of(row: Any, parties: Mapping[int, ChatRef], owner: str, zone: ZoneInf
         outdated=row.edit_unreadable and not is_gone,
         deleted=row.deleted,
         quote=quote,
-        reactions=[Reaction(emoji, name_of(id, mine)) for emoji, mine, id in row.reactions or ()],
+        reactions=[LineReaction(emoji, name_of(id, mine)) for emoji, mine, id in row.reactions or ()],
     )

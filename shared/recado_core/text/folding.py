@@ -2,12 +2,9 @@
 
 import re
 
-import regex
-
-from recado_core.text.characters import normalize
+from recado_core.text.characters import UNSEARCHED, normalize
 
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u20e3\u064b-\u065f\u0591-\u05c7]")
 
 
 def fold(text: str) -> str:
@@ -15,4 +12,4 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     folded = _ACCENTS.sub("", normalize("NFKD", text)).casefold()
-    return folded if folded.isascii() else normalize("NFC", _INVISIBLE.sub("", folded))
+    return folded if folded.isascii() else normalize("NFC", UNSEARCHED.sub("", folded))

@@ -21,7 +21,7 @@ _NOT_DIGITS = re.compile(r"[^0-9]")
 
 
 def words_of(text: str) -> list[str]:
-    """Letters and digits part, so `302` finds `apto302`; `1.500` is `1500`."""
+    """Split a text into folded words. Letters and digits part, so `302` finds `apto302`; `1.500` is `1500`."""
     return split_folded(THOUSANDS_SEPARATOR.sub("", fold(text)))
 
 

@@ -1,12 +1,12 @@
 """Vocabulary files: one right spelling a line, optionally `Right: wrong, wrong`, with `#` comments."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.text.characters import BINARY, EDITOR_MARKS, normalize
 from recado_core.text.decoding import decode_text
 
 MAX_BYTES = 200_000
@@ -24,8 +24,6 @@ _HEADING = re.compile(
 )
 _BETWEEN_WRONG = re.compile(r"[;\t，、]|(?<!\d),|,(?!\d)")
 _BULLET = re.compile(r"^[-*•]\s")
-_INVISIBLE = re.compile(r"[\u200b\u200e\u200f\ufeff\x1a]")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def parse(text: str) -> list[VocabularyEntry]:
 
 
 def parse_line(line: str, number: int = 1) -> VocabularyEntry | None:
-    if _CONTROL.search(_INVISIBLE.sub("", line)):
+    if BINARY.search(EDITOR_MARKS.sub("", line)):
         raise Refusal(_("Line {number} is not text. Save the file as plain text.").format(number=number))
     line = _content(line)
     if line.startswith("sep=") or _HEADING.fullmatch(line.lstrip('"')):
@@ -84,13 +82,13 @@ def parse_line(line: str, number: int = 1) -> VocabularyEntry | None:
 
 
 def pack_name_in(text: str) -> str:
-    match = _PACK_NAME.search(_INVISIBLE.sub("", "\n".join(text.splitlines())))
+    match = _PACK_NAME.search(EDITOR_MARKS.sub("", "\n".join(text.splitlines())))
     return match[1].strip() if match else ""
 
 
 def key_of(spelling: str) -> str:
     """The key that spellings of the same word share."""
-    return " ".join(unicodedata.normalize("NFC", spelling).casefold().split())
+    return " ".join(normalize("NFC", spelling).casefold().split())
 
 
 def distinct(spellings: Iterable[str]) -> list[str]:
@@ -103,7 +101,7 @@ def distinct(spellings: Iterable[str]) -> list[str]:
 
 def _content(line: str) -> str:
     """A line without its comment, its bullet and invisible characters."""
-    line = unicodedata.normalize("NFC", _INVISIBLE.sub("", line))
+    line = normalize("NFC", EDITOR_MARKS.sub("", line))
     return _BULLET.sub("", _COMMENT.sub("", line).strip())
 
 

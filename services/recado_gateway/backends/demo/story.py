@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from recado_core import identifiers
 from recado_core.events import Account
 
 
 @dataclass(frozen=True)
-class Person:
+class DemoPerson:
     number: int
     name: str
     is_saved: bool = True
@@ -17,11 +18,11 @@ class Person:
     def jid(self) -> str:
         # Britain keeps this range for fiction.
         digits = f"4477009001{self.number:02}" if self.speaks_english else f"55419900000{self.number:02}"
-        return f"{digits}@s.whatsapp.net"
+        return identifiers.phone_jid(digits)
 
     @property
     def lid(self) -> str:
-        return f"{10**14 + self.number}@lid"
+        return identifiers.lid_jid(str(10**14 + self.number))
 
 
 class Voice(NamedTuple):
@@ -38,28 +39,28 @@ class Document(NamedTuple):
 class ScriptLine(NamedTuple):
     days_ago: int
     time: str
-    author: Person
+    author: DemoPerson
     content: str | Voice | Document | dict[str, Any]  # a dict holds the fields of WhatsApp's message
     is_reply: bool = False  # it quotes the line before
     reaction: str = ""  # the other side's
 
 
-ME = Person(0, "Marina Duarte")
-ANA = Person(1, "Ana Souza")
-BRUNO = Person(2, "Bruno Lima")
-CARLA = Person(3, "Carla Mendes")
-JOAO = Person(4, "Seu João")
-RAFAEL = Person(5, "Rafael Teixeira")
-PAULA = Person(6, "Paula Ribeiro")
-DIEGO = Person(7, "Diego", is_saved=False)
-EMILY = Person(8, "Emily Carter", speaks_english=True)
-TOM = Person(9, "Tom Whitfield", speaks_english=True)
-LUIZA = Person(10, "Luiza Prado")
+ME = DemoPerson(0, "Marina Duarte")
+ANA = DemoPerson(1, "Ana Souza")
+BRUNO = DemoPerson(2, "Bruno Lima")
+CARLA = DemoPerson(3, "Carla Mendes")
+JOAO = DemoPerson(4, "Seu João")
+RAFAEL = DemoPerson(5, "Rafael Teixeira")
+PAULA = DemoPerson(6, "Paula Ribeiro")
+DIEGO = DemoPerson(7, "Diego", is_saved=False)
+EMILY = DemoPerson(8, "Emily Carter", speaks_english=True)
+TOM = DemoPerson(9, "Tom Whitfield", speaks_english=True)
+LUIZA = DemoPerson(10, "Luiza Prado")
 PEOPLE = (ANA, BRUNO, CARLA, JOAO, RAFAEL, PAULA, DIEGO, EMILY, TOM, LUIZA)
 
 ACCOUNT = Account(phone=ME.jid, lid=ME.lid, name=ME.name)
 ZONE = "America/Sao_Paulo"
-GROUP, GROUP_SUBJECT = "120363000000000001@g.us", "Equipe Araucária Imóveis"
+GROUP, GROUP_SUBJECT = identifiers.join_jid("120363000000000001", identifiers.GROUP), "Equipe Araucária Imóveis"
 
 _HOUSE = {
     "name": "Casa do Bacacheri",

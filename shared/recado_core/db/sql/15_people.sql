@@ -1,6 +1,6 @@
 -- Which addresses may be one person's. From the widest rule to the narrowest:
 --   same_person         aliases and every number variant: for refusing a send
---   match_key           every number variant: for hiding and do-not-contact
+--   match_key (in 00_)  every number variant: for hiding and do-not-contact
 --   chats_spelled_like  variants but for landlines: for erasing
 
 -- Every address with its chat, hidden ones too: the guard must recognise them to refuse them. The agent has no grant.
@@ -32,7 +32,7 @@ RETURN ARRAY(SELECT DISTINCT match_key(jid) FROM unnest(jids) jid);
 CREATE FUNCTION endings_of(jids text[]) RETURNS text[] IMMUTABLE PARALLEL SAFE
 RETURN ARRAY(
     SELECT right(spelling, size)
-    FROM unnest(keys_of(jids)) key, split_part(key, '@', 1) digits,
+    FROM unnest(keys_of(jids)) key, user_of(key) digits,
         unnest(ARRAY[
             digits,
             regexp_replace(digits, '^(55\d\d(?=\d{8}$)|54(?=\d{10}$))', '\&9'),

@@ -27,7 +27,7 @@ SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, m
         FROM (SELECT DISTINCT regexp_matches(concat_ws(' ', message.text, quoted.words), '@(\d{6,20})', 'g') AS digits) found,
         LATERAL (
             SELECT id, hidden FROM address JOIN chat ON chat.id = address.chat_id
-            WHERE address.jid IN (digits[1] || '@lid', digits[1] || '@s.whatsapp.net') LIMIT 1
+            WHERE address.jid IN (lid_jid(digits[1]), phone_jid(digits[1])) LIMIT 1
         ) person
     ) END AS mentions,
     (
