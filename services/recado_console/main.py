@@ -5,7 +5,7 @@ import threading
 import psycopg
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
-from recado_console.http.sessions import SessionStore
+from recado_console.http.sessions import BrowserSessions
 from recado_core.config.settings import Settings, load_settings
 from recado_core.db.connection import connect
 from recado_core.logs import start_logging
@@ -27,7 +27,7 @@ def main() -> None:
 def _print_sign_in_link(settings: Settings) -> None:
     """Print a link until the owner has signed in once. After that it would only let in whoever reads the log."""
     with connect(settings.database_url) as connection:
-        sessions = SessionStore(connection, settings)
+        sessions = BrowserSessions(connection, settings)
         if sessions.has_signed_in:
             print(
                 f"Sign in at {settings.public_console_url} with the owner token, or run `recado connect`.", flush=True

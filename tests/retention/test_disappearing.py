@@ -56,3 +56,17 @@ def test_what_was_held_for_a_keep_goes_for_good(archive_services, db, time_passe
 def test_a_notice_leaves_no_row_and_a_call_stays(db, time_passes):
     db.store(message(kind="notice", expires_in=60), message(kind="call", text="", expires_in=60))
     assert time_passes() == [("call", "")]
+
+
+def test_a_restore_does_not_undo_a_later_keep(archive_services, db, time_passes, tmp_path):
+    db.store(message(text="senha", id="T", expires_in=60))
+    archive_services.run("backup", tmp_path / "backup.zip")
+    db.store(KEEP)
+    archive_services.run("restore", tmp_path / "backup.zip", "--yes")
+    assert time_passes() == [("text", "senha")]
+
+
+def test_a_timer_running_out_is_no_news_to_a_cursor(db, time_passes):
+    db.store(message(expires_in=60))
+    before = db.value("SELECT change FROM message")
+    assert time_passes() == [("disappeared", "")] and db.rows("SELECT change, terms FROM message") == [(before, "")]

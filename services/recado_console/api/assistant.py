@@ -12,12 +12,12 @@ from recado_console import allow_list
 from recado_console.http.dependencies import Config, Connections, Database, Prefs
 from recado_core.api.assistant import CHECK_IN_PATH, AllowedSender, AssistantConfig, AssistantReport, Pause
 from recado_core.api.console import ActionResult, ChatRequest
-from recado_core.db.connection import Connection, Pool
+from recado_core.db.connection import Pool
 from recado_core.errors import Refusal
 from recado_core.events import Label, Text
 from recado_core.i18n import N_, _
-from recado_core.identifiers import format_phone, is_person, is_phone
-from recado_core.people.lookup import NoSuchChat, find_chat, resolve_jid
+from recado_core.identifiers import is_person
+from recado_core.people.lookup import resolve_jid, title_of
 from recado_core.status.assistant import assistant_is_working, assistant_sentence
 
 MAX_INSTRUCTIONS = 20_000
@@ -180,10 +180,3 @@ def _why_silent(sender: allow_list.SenderToken, report: AssistantReport) -> str:
     if sender.name in report.unanswered:
         return _("The assistant could not answer their last message. Answer it yourself.")
     return ""
-
-
-def title_of(connection: Connection, jid: str) -> str:
-    try:
-        return find_chat(connection, jid, "").title
-    except NoSuchChat:
-        return format_phone(jid) if is_phone(jid) else jid

@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.sessions import SessionStore
+from recado_console.http.sessions import BrowserSessions
 from recado_core.api.console import ClientSetup, ConnectInfo, SignInLink
 from recado_core.config.settings import PREFIX, Settings
 from recado_core.i18n import _
@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.post("/sign-in-links")
 def new_sign_in_link(connection: Database, settings: Config) -> SignInLink:
-    return SignInLink(url=SessionStore(connection, settings).new_link())
+    return SignInLink(url=BrowserSessions(connection, settings).new_link())
 
 
 @router.post("/connect")

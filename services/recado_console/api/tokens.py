@@ -11,9 +11,7 @@ from recado_core.api.console import ActionResult, NewToken, TokenInfo, TokenRequ
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.identifiers import format_phone, is_phone
-from recado_core.people.lookup import resolve_jid
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.lookup import resolve_jid, title_of
 from recado_core.people.tokens import MAIN_TOKEN, digest_of, new_secret
 
 MAX_CHATS = 200  # for one token
@@ -69,18 +67,7 @@ def _token_info(connection: Connection, row: Any) -> TokenInfo:
         name=row.name,
         rights=rights[row.reads is not None, read_only],
         read_only=read_only,
-        chats=row.reads and _titles(connection, row.reads),
+        chats=row.reads and [title_of(connection, jid) for jid in row.reads],
         created_at=row.created_at,
         is_main=row.name == MAIN_TOKEN,
     )
-
-
-def _titles(connection: Connection, jids: list[str]) -> list[str]:
-    rows = connection.execute(
-        f"""SELECT address.jid AS asked, party.*
-            FROM address, LATERAL (SELECT {PARTY_COLUMNS} FROM chat WHERE id = chat_id) party
-            WHERE address.jid = ANY (%s)""",
-        [jids],
-    )
-    known = {row.asked: ChatRef.of(row).title for row in rows}
-    return [known.get(jid) or (format_phone(jid) if is_phone(jid) else jid) for jid in jids]

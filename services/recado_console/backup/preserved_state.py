@@ -1,5 +1,6 @@
 """What a restore must not undo: blocks, hiding, forgetting, revocations, deletions and the count of what was sent."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from recado_core.archive.people import find_or_add
 from recado_core.archive.sending_records import expire_sending, void_previews
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
-from recado_core.events import Alias
+from recado_core.events import Alias, Keep
 
 # Today's rows of these tables stay, and replace those of the backup that the condition pairs them with.
 _MERGED = {
@@ -27,6 +28,8 @@ _ALIASES = """SELECT chat.jid AS phone, address.jid AS lid FROM chat JOIN addres
     WHERE is_lid(address.jid) AND address.jid <> chat.jid"""
 _DELETIONS = """SELECT jid, wa_id, from_me, deleted_at FROM message JOIN chat ON chat.id = chat_id
     WHERE deleted_at IS NOT NULL"""
+_KEEPS = """SELECT DISTINCT ON (chat_id, target) jid AS chat, target, extract(epoch FROM at)::bigint AS at, is_kept
+    FROM keep JOIN chat ON chat.id = chat_id ORDER BY chat_id, target, keep.at DESC"""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class PreservedState:
     preference: str
     aliases: str
     deletions: str
+    keeps: str
     private_chats: list[Any]
 
     @classmethod
@@ -50,6 +54,7 @@ class PreservedState:
             as_json("TABLE preference"),
             as_json(_ALIASES),
             as_json(_DELETIONS),
+            as_json(_KEEPS),
             connection.execute(private).fetchall(),
         )
 
@@ -67,6 +72,7 @@ class PreservedState:
         )
         self._keep_private(connection)
         self._delete_again(connection)
+        archive.store(connection, [Keep(**keep) for keep in json.loads(self.keeps)])
         void_previews(connection)
         expire_sending(connection, load_preferences(connection))
 

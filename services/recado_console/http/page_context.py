@@ -17,7 +17,7 @@ from starlette.datastructures import FormData, UploadFile
 from recado_console.forms import EditConflict, Field, FormState, as_posted, changed_fields
 from recado_console.http.dependencies import Config, Database, Prefs
 from recado_console.http.results import ResultPage, ResultStore
-from recado_console.http.sessions import SessionStore
+from recado_console.http.sessions import BrowserSessions
 from recado_console.rendering import render
 from recado_core.archive.sending_records import waiting_since
 from recado_core.config.preferences import Preferences
@@ -27,6 +27,7 @@ from recado_core.i18n import _
 from recado_core.people.lookup import AmbiguousChat
 from recado_core.people.names import ChatRef
 from recado_core.storage.disk_space import check_room
+from recado_core.text.characters import storable
 
 Tone = Literal["good", "warn", "bad"]
 MAX_CHOICES = 200  # of chats that match a name
@@ -70,7 +71,7 @@ def requested_url(request: Request) -> str:
 @dataclass(frozen=True)
 class PageContext:
     request: Request
-    sessions: SessionStore
+    sessions: BrowserSessions
     session: str
     preferences: Preferences
     form: FormData
@@ -100,7 +101,7 @@ class PageContext:
         value = self.form.get(name)
         if not isinstance(value, UploadFile) or not value.filename:
             raise Refusal(_("Choose a file first."))
-        return value.filename.replace("\0", ""), value.file
+        return storable(value.filename), value.file
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> Response:
         # A poll or a result must not swallow what is meant for the form's own page.
@@ -170,11 +171,11 @@ class PageContext:
         self.sessions.set_flash(self.session, {"sentence": sentence, "tone": tone, "typed": typed})
 
 
-def _session_store(connection: Database, settings: Config) -> SessionStore:
-    return SessionStore(connection, settings)
+def _session_store(connection: Database, settings: Config) -> BrowserSessions:
+    return BrowserSessions(connection, settings)
 
 
-Sessions = Annotated[SessionStore, Depends(_session_store)]
+Sessions = Annotated[BrowserSessions, Depends(_session_store)]
 
 
 def require_session(request: Request, sessions: Sessions) -> str:

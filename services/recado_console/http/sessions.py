@@ -20,7 +20,7 @@ LIFETIMES: dict[Kind, timedelta] = {"link": timedelta(hours=24), "session": time
 
 
 @dataclass(frozen=True)
-class SessionStore:
+class BrowserSessions:
     connection: Connection
     settings: Settings
 

@@ -7,7 +7,7 @@ from recado_console.forms import Field, Section
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page
 from recado_core.i18n import N_, _
-from recado_core.people.lookup import resolve_jid
+from recado_core.people.lookup import resolve_jid, title_of
 
 router = APIRouter(prefix="/assistant")
 PAGE = Page(router, "/assistant", N_("Assistant"), "assistant", "agent", N_("Let a model answer chosen people"))
@@ -33,7 +33,7 @@ def allow(ctx: Context, connection: Database, settings: Config) -> Response:
         chat=ctx.text("chat"), automatic=bool(ctx.text("automatic")), reads_all=bool(ctx.text("reads_all"))
     )
     if permission.reads_all:
-        person = assistant.title_of(connection, resolve_jid(connection, permission.chat, ctx.preferences.region))
+        person = title_of(connection, resolve_jid(connection, permission.chat, ctx.preferences.region))
         ctx.confirm(
             _("Open all your chats to {chat}?").format(chat=person),
             _("Whoever writes from that number can ask the assistant about every chat that is not hidden."),

@@ -18,7 +18,7 @@ _SPOOL_SECONDS = 15
 
 
 def forget(job: Job) -> dict[str, Any]:
-    """The tombstone comes first, so nothing slips in while the rest is removed, or if this is cut short."""
+    """Remove a chat from every store. The tombstone comes first, so nothing slips in meanwhile, or after a crash."""
     connection, jid = job.connection, job.arguments["jid"]
     counts = dict.fromkeys(("messages", "group_messages", "files"), 0)
     with job.writing():
@@ -62,7 +62,7 @@ def _sentences(connection: Connection, jid: str, counts: dict[str, int]) -> list
 
 
 def _spool_has_drained(connection: Connection) -> bool:
-    """The gateway erases each entry once ingest has dealt with it, and ingest now drops theirs."""
+    """Wait a while for the spool to empty: ingest now drops their entries, and the gateway then erases them."""
     deadline = time.monotonic() + _SPOOL_SECONDS
     while scalar(connection, "SELECT live_waiting + history_waiting FROM bridge"):
         if time.monotonic() > deadline:

@@ -40,7 +40,7 @@ _ERASE = """
     detached AS (DELETE FROM attachment WHERE message_id = ANY (%(ids)s::bigint[]) RETURNING sha256),
     erased AS (
         UPDATE message SET
-            kind = 'disappeared', text = '', mentions = NULL, forwarded = false, expires_at = NULL,
+            kind = 'disappeared', text = '', terms = '', mentions = NULL, forwarded = false, expires_at = NULL,
             detail = CASE kind WHEN 'business' THEN jsonb_build_object('form', detail -> 'form') END,
             quote_id = NULL, quote_sender_id = NULL, quote_chat_id = NULL, quote_text = NULL
         WHERE id = ANY (%(ids)s::bigint[]) AND kind <> 'notice'
@@ -60,7 +60,7 @@ def expire_messages(connection: Connection, message_ids: Sequence[int], *, came_
             [as_json({"id": row.id, "event": _as_event(row).model_dump_json()} for row in rows)],
         )
     hashes = [row.sha256 for row in connection.execute(_ERASE, {"ids": ids})]
-    reindex(connection, message_ids)
+    reindex(connection, message_ids, has_terms=True)  # no new change number: a timer running out is no news
     return hashes
 
 

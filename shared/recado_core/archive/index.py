@@ -19,7 +19,7 @@ def reindex(connection: Connection, message_ids: Sequence[int], *, has_terms: bo
 
     New messages, edits, transcripts, deletions and expiry all pass through here. A row that is removed whole does not:
     what is derived from it follows by ON DELETE CASCADE.
-    `has_terms` says that the caller wrote the terms and the change number with the row, which spares a second write.
+    `has_terms` says that the caller has seen to the terms and the change number, which spares a second write.
     """
     if not message_ids:
         return

@@ -2,16 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal
 
+from psycopg.rows import class_row
+
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.identifiers import looks_like_number, parse_jid, parse_phone, phone_jid
-from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef
+from recado_core.identifiers import (
+    is_group,
+    is_phone,
+    looks_like_number,
+    number_patterns,
+    parse_jid,
+    parse_phone,
+)
+from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef, ChatRow
+from recado_core.text.characters import storable
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_core.text.folding import fold
 from recado_core.text.words import PHONE_DIGITS, digits_of, words_of
@@ -27,8 +37,24 @@ _Table = Literal["chat", "person"]
 _IS_KNOWN = {"chat": "message_count > 0 OR saved_name IS NOT NULL AS is_known", "person": "true AS is_known"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedChat(ChatRow):
+    message_count: int
+    first_at: datetime | None
+    last_at: datetime | None
+    last_in_at: datetime | None
+    last_out_at: datetime | None
+    recency: datetime
+
+
+@dataclass(frozen=True)
+class _Match(ChatRow):
+    is_known: bool = True  # a real chat or contact, and not only someone who spoke in a group
+    is_exact: bool = True
+
+
 class NoSuchChat(Refusal):
-    """`jid` is the address that was typed, if it was a whole one."""
+    """Nothing matches. `jid` is the address that was typed, if it was a whole one."""
 
     def __init__(self, typed: str, jid: str | None = None) -> None:
         sentence = _("No chat or contact matches {typed}. Try part of the name, or the number with its area code.")
@@ -52,12 +78,12 @@ class AmbiguousChat(Refusal):
 
 
 def find_chat(connection: Connection, typed: str, region: str) -> ChatRef:
-    """It never chooses between two that fit: it raises `AmbiguousChat`, or `NoSuchChat`."""
+    """Return the one chat that fits, or raise `AmbiguousChat` or `NoSuchChat`."""
     return _find(connection, "chat", typed, region)
 
 
 def find_person(connection: Connection, typed: str, region: str) -> ChatRef:
-    """Like `find_chat`, among the authors of messages, so those who only spoke in a group count too."""
+    """Find an author of messages as `find_chat` does, so those who only spoke in a group count too."""
     return _find(connection, "person", typed, region)
 
 
@@ -71,10 +97,16 @@ def resolve_jid(connection: Connection, typed: str, region: str) -> str:
         return missing.jid
 
 
+def title_of(connection: Connection, jid: str) -> str:
+    """Return the title of the chat under an address, or of the bare address if it has none."""
+    known = _by_address(connection, "chat", jid)
+    return ChatRef.of(known[0] if len(known) == 1 else ChatRow(0, jid)).title if known or is_phone(jid) else jid
+
+
 def list_chats(
     connection: Connection, query: str, region: str, before: tuple[datetime, int] | None, limit: int
-) -> list[Any]:
-    """Rows of `chat`, latest first, whose name or number holds the query. Page by the last one's (`recency`, `id`).
+) -> list[ListedChat]:
+    """Return the chats, latest first, whose name or number holds the query. Page by the last one's (`recency`, `id`).
 
     With a query, contacts that have no messages yet come too, last.
     """
@@ -89,13 +121,17 @@ def list_chats(
         if not any(character.isalpha() for character in query) and digits_of(query):
             wanted += " OR jid LIKE ANY (%(numbers)s)"
         wanted += ")"
-        values |= {"words": _like_patterns(query), "jid": jid, "numbers": _number_patterns(digits_of(query), "%")}
-    return connection.execute(
-        f"""SELECT {PARTY_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
+        values |= {"words": _like_patterns(query), "jid": jid, "numbers": number_patterns(digits_of(query), "%")}
+    return (
+        connection.cursor(row_factory=class_row(ListedChat))
+        .execute(
+            f"""SELECT {PARTY_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
             FROM chat WHERE {wanted} {f"AND ({recency}, id) < (%(at)s, %(id)s)" if before else ""}
             ORDER BY {recency} DESC, id DESC LIMIT {limit:d}""",
-        values,
-    ).fetchall()
+            values,
+        )
+        .fetchall()
+    )
 
 
 def _find(connection: Connection, table: _Table, typed: str, region: str) -> ChatRef:
@@ -108,7 +144,7 @@ def _find(connection: Connection, table: _Table, typed: str, region: str) -> Cha
     if jid:
         rows = _by_address(connection, table, jid)
     elif fold(typed) in _WORDS_FOR_ONESELF:
-        rows = connection.execute(f"SELECT {PARTY_COLUMNS} FROM {table} WHERE is_self").fetchall()
+        rows = _matching(connection, f"SELECT {PARTY_COLUMNS} FROM {table} WHERE is_self")
     elif looks_like_number(typed) and len(digits_of(typed)) >= PHONE_DIGITS:
         rows = _by_last_digits(connection, table, digits_of(typed))
     else:
@@ -120,76 +156,74 @@ def _find(connection: Connection, table: _Table, typed: str, region: str) -> Cha
     return ChatRef.of(rows[0])
 
 
+def _matching(connection: Connection, query: str, params: Any = None) -> list[_Match]:
+    return connection.cursor(row_factory=class_row(_Match)).execute(query, params).fetchall()
+
+
 def _cleaned(typed: str) -> str:
     if len(typed) > MAX_TYPED:
         raise Refusal(_("A name or number can have {count} characters at most.").format(count=MAX_TYPED))
-    return " ".join(typed.replace("\0", "").encode(errors="replace").decode().split())
+    return " ".join(storable(typed).split())
 
 
-def _by_address(connection: Connection, table: _Table, jid: str) -> list[Any]:
-    """The very address if it is in use, else its variants, such as the number without Brazil's ninth digit."""
-    rows = connection.execute(
+def _by_address(connection: Connection, table: _Table, jid: str) -> list[_Match]:
+    """Find the very address, else its variants, such as the number without Brazil's ninth digit."""
+    rows = _matching(
+        connection,
         f"""SELECT DISTINCT ON (id) party.*, address.jid = %(jid)s AS is_exact
             FROM {"address" if table == "chat" else "person_address"} address,
                 LATERAL (SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE id = chat_id OFFSET 0) party
             WHERE key = (SELECT match_key(%(jid)s)) ORDER BY id, is_exact DESC""",
         {"jid": jid},
-    ).fetchall()
+    )
     rows = [row for row in rows if row.is_known] or rows
     return [row for row in rows if row.is_exact] or rows
 
 
-def _by_last_digits(connection: Connection, table: _Table, digits: str) -> list[Any]:
+def _by_last_digits(connection: Connection, table: _Table, digits: str) -> list[_Match]:
     query = f"SELECT {PARTY_COLUMNS} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
-    return connection.execute(query, [_number_patterns(digits)]).fetchall()
+    return _matching(connection, query, [number_patterns(digits)])
 
 
-def _number_patterns(digits: str, rest: str = "") -> list[str]:
-    """For a number typed without its area code. WhatsApp keeps many Brazilian ones without their ninth digit."""
-    patterns = [f"%{digits}{rest}"]
-    if len(digits) == 9 and digits.startswith("9"):
-        patterns.append(f"55__{digits[1:]}")
-    return list(map(phone_jid, patterns))
-
-
-def _by_name(connection: Connection, table: _Table, typed: str) -> list[Any]:
-    """Those with a word that starts as each typed one does, narrowed only where one is plainly meant."""
+def _by_name(connection: Connection, table: _Table, typed: str) -> list[_Match]:
+    """Find those with a word that starts as each typed one does, narrowed only where one is plainly meant."""
     name = _GROUP_MARK.sub("", typed.removeprefix(SELF_CHOSEN)) or typed
     conditions = [_NAME_HOLDS_WORDS]
     if typed.startswith(SELF_CHOSEN):
-        conditions.append("saved_name IS NULL AND jid NOT LIKE '%%@g.us'")
+        conditions.append("saved_name IS NULL AND NOT is_group(jid)")
     if _GROUP_MARK.search(typed):
-        conditions.append("jid LIKE '%%@g.us'")
-    rows = connection.execute(
+        conditions.append("is_group(jid)")
+    rows = _matching(
+        connection,
         f"""SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE {" AND ".join(conditions)}
             ORDER BY saved_name IS NULL, name_key, id""",
         {"words": _like_patterns(name)},
-    ).fetchall()
+    )
     wanted = words_of(name)
     fitting = [
         (row, words)
         for row in rows
-        for words in [words_of(row.name)]
+        for words in [words_of(row.name or "")]
         if all(any(word.startswith(start) for word in words) for start in wanted)
     ]
     # Someone who only spoke in a group is no rival to a real chat or contact.
     return _plainly_meant([pair for pair in fitting if pair[0].is_known] or fitting, wanted)
 
 
-def _plainly_meant(fitting: list[tuple[Any, list[str]]], wanted: list[str]) -> list[Any]:
-    """Anyone can name themselves or a group, so such a name never prevails over one from the address book."""
+def _plainly_meant(fitting: list[tuple[_Match, list[str]]], wanted: list[str]) -> list[_Match]:
+    """Narrow matches to whole words and names. A self-chosen name never prevails over one from the address book."""
 
-    def narrowed(to: list[tuple[Any, list[str]]]) -> list[tuple[Any, list[str]]]:
+    def narrowed(to: list[tuple[_Match, list[str]]]) -> list[tuple[_Match, list[str]]]:
         loses_a_contact = any(row.saved_name for row, _words in fitting) and not any(row.saved_name for row, _w in to)
         return fitting if loses_a_contact or not to else to
 
     fitting = narrowed([(row, words) for row, words in fitting if set(wanted) <= set(words)])
     # `Ana` may well mean Ana Souza, though someone is saved as just that.
-    if len(wanted) > 1 or all(row.jid.endswith("@g.us") for row, _words in fitting):
+    if len(wanted) > 1 or all(is_group(row.jid) for row, _words in fitting):
         fitting = narrowed([(row, words) for row, words in fitting if words == wanted])
     return [row for row, _words in fitting]
 
 
 def _like_patterns(name: str) -> list[str]:
-    """Folding could turn a look-alike into a wildcard or an escape, so only letters, digits and emoji are kept."""
+    """Return a pattern for each run of letters, digits or emoji: folding could turn other signs into wildcards."""
     return [f"%{word}%" for word in _NAME_PART.findall(name)] or [""]
