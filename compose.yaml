@@ -77,7 +77,7 @@ services:
     <<: *recado
     extends: {file: deploy/ports.yaml, service: "gateway-${RECADO_BACKEND:-neonize}"}
     command: recado service gateway
-    environment: {<<: *settings, RECADO_PROXY, RECADO_EVOLUTION_KEY}
+    environment: {<<: *settings, RECADO_PROXY, RECADO_EVOLUTION_KEY, RECADO_WHATSAPP_VERSION}
     networks: [queue, default]
     volumes: ["gateway:/data/gateway", "gateway-socket:/data/run/gateway"]
     stop_grace_period: 15s

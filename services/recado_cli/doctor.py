@@ -62,7 +62,6 @@ def _stack(settings: Settings) -> Iterator[Finding]:
             yield "note", "Recado", "It is not running. Start it with `recado up` or `docker compose up -d`."
         return
     with connection:
-        yield "ok", "Postgres", "It answers."
         yield from _services(connection, settings)
     for name, url in doors.items():
         yield ("ok", name, f"It answers at {url}.") if answers(url) else ("FAULT", name, f"No answer. {_RESTART}")
@@ -71,7 +70,13 @@ def _stack(settings: Settings) -> Iterator[Finding]:
 def _services(connection: Connection, settings: Settings) -> Iterator[Finding]:
     health = load_health(connection)
     sentence = health.sentence(load_preferences(connection).zone)
-    yield "ok" if health.state == "connected" else "FAULT", "WhatsApp", sentence
+    if health.database_damage:
+        yield "FAULT", "Postgres", sentence
+    else:
+        yield "ok", "Postgres", "It answers."
+        yield "ok" if health.state == "connected" and not health.detail else "FAULT", "WhatsApp", sentence
+    for warning in health.history_warnings():
+        yield "note", "History", warning
     try:
         redis.Redis.from_url(settings.redis_url, socket_timeout=ANSWER_SECONDS).ping()
     except redis.RedisError:

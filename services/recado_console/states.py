@@ -14,7 +14,9 @@ _HEADLINES: dict[str, str] = {
     "disk_full": N_("The disk is full"),
     "other_account": N_("A different number was paired"),
     "misconfigured": N_("A setting is wrong"),
+    "damaged": N_("A file is damaged"),
     "process_dead": N_("Stopped"),
+    "interrupted": N_("Stopped abruptly"),  # only ever the cause of an outage
     "restored": N_("Restored from a backup"),  # only ever the cause of an outage
 }
 

@@ -1,9 +1,11 @@
 """The control socket: see `recado_core.api.gateway`."""
 
 import logging
+from contextlib import suppress
 from http import HTTPStatus
 
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 
 from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
 from recado_core.errors import Refusal
@@ -12,6 +14,7 @@ from recado_core.i18n import N_
 from recado_core.identifiers import is_person
 from recado_gateway.backends.base import Backend, not_connected
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,10 @@ log = logging.getLogger(__name__)
 def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
     app = FastAPI(openapi_url=None)
     answer_refusals(app)
+
+    @app.exception_handler(StorageError)
+    def answer_storage_error(*_: object) -> JSONResponse:
+        return JSONResponse({"detail": str(not_connected())}, HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def require_reachable(jid: str) -> None:
         if not is_person(jid):
@@ -45,7 +52,8 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
         require_reachable(outgoing.jid)
         outcome = backend.send(outgoing)
         if outcome.result == "sent":
-            outcome.head = inbox.head()
+            with suppress(StorageError):  # it went out all the same
+                outcome.head = inbox.head()
         else:
             log.warning("A send ended as %s: %s.", outcome.result, outcome.reason)
         return outcome
@@ -58,6 +66,7 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
             state=current.state,
             qr=shown.qr,
             code=shown.code,
+            detail=current.detail if current.state == current.backend_state else "",
             account=current.pending_account.phone if current.pending_account else account,
             previous_account=account if current.pending_account else None,
         )

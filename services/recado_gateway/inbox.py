@@ -2,14 +2,20 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from recado_core.api.gateway import SpoolPosition
 from recado_core.api.stream import LANES, EventBatch, offset_after
 from recado_core.events import Account, Event
+from recado_gateway.local_db import delete_database, discard_if_damaged
+from recado_gateway.spool import history_parts
 from recado_gateway.spool.lanes import EntryKind, SpoolEntry, lane_of, open_spool
+from recado_gateway.spool.salvage import salvage, set_aside_if_damaged
 from recado_gateway.status import StatusStore
+
+_EMPTY_LANE_BYTES = 4 * 4096
 
 
 class Inbox:
@@ -17,11 +23,36 @@ class Inbox:
 
     def __init__(self, folder: Path) -> None:
         self.status = StatusStore(folder / "state.json")
+        for lane in LANES:
+            set_aside_if_damaged(folder / f"spool/{lane}.db")
         self.lanes = open_spool(folder)
+        discard_if_damaged(folder / history_parts.FILE)
+        self.history_parts = history_parts.HistoryParts(folder)
         # New at each start, so that a spool put back from a copy cannot pass for one that Postgres already has.
         self.spool_name = secrets.token_hex(8)
         self.arrivals = {lane: threading.Event() for lane in LANES}
         self.groups_seen: set[str] = set()  # in live messages, for a backend to ask their subjects
+        for damaged in (folder / "spool").glob("*.damaged"):
+            self.recover(damaged)
+
+    def recover(self, path: Path) -> None:
+        """Move the readable entries of a damaged lane or a rescue file into the spool, and report any loss."""
+
+        def keep(entry: SpoolEntry) -> None:
+            self.lanes[lane_of(entry.kind)].append(entry.account, entry.kind, entry.payload, entry.at)
+
+        if not salvage(path, self.lanes["live"], keep):
+            self.report_loss()
+            if path.name.startswith("history") and path.stat().st_size > _EMPTY_LANE_BYTES:
+                self.history_parts.add_lost()
+        for lane in self.lanes.values():
+            lane.flush()
+        delete_database(path)
+        self.wake_feeders()
+
+    def report_loss(self) -> None:
+        """Have reads say that messages up to now may be missing."""
+        self.status.update(loss_at=time.time())
 
     def add(self, kind: EntryKind, payload: bytes) -> None:
         """Spool an entry for the linked account, and sync it to disk."""

@@ -23,9 +23,11 @@ def main() -> None:
         with _lock_folder(settings.folder("gateway")):
             from recado_gateway.service import serve  # only now, so that a second gateway is refused at once
 
-            serve(settings)
+            needs_restart = serve(settings)
     except Refusal as refusal:
         sys.exit(str(refusal))
+    if needs_restart:
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 @contextmanager

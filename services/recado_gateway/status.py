@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
 from recado_core.api.heartbeat import State
 from recado_core.events import Account, Model
@@ -26,7 +26,9 @@ class GatewayStatus(Model):
     account: Account | None = None  # the archive's
     former_phones: tuple[str, ...] = ()
     pending_account: Account | None = Field(None, alias="stranger")  # paired, and not yet accepted by the owner
-    outdated_version: str = ""
+    outdated_version: str = ""  # of neonize and of the client, when WhatsApp last refused them
+    live_version: str = ""  # of WhatsApp's web client, as last read
+    loss_at: float | None = None  # when we last found that acknowledged messages may have been lost
     pulsed_at: float | None = None
 
     @property
@@ -46,11 +48,18 @@ class StatusStore:
         self._path = path
         self._lock = threading.Lock()
         self._is_saved = True
-        self.current = GatewayStatus.model_validate_json(path.read_bytes()) if path.exists() else GatewayStatus()
+        self.current, self.was_reset = GatewayStatus(), False
+        try:
+            self.current = GatewayStatus.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except (ValidationError, OSError):
+            log.warning("%s was damaged. The state is learned again from the session and the archive.", path)
+            self.was_reset, self._is_saved = True, False
         self.catching_up = False
         self.changes: queue.SimpleQueue[GatewayStatus] = queue.SimpleQueue()  # one for each new state
-        if self.current.backend_state in ("connecting", "connected"):
-            self.current.backend_state = "connecting"
+        if self.current.backend_state in ("connecting", "connected", "damaged"):
+            self.current.backend_state, self.current.detail = "connecting", ""
             if self.current.state == "connecting":
                 self.current.since = time.time()
 

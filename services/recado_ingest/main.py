@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -14,11 +15,12 @@ from tenacity import RetryCallState, retry, retry_if_exception_type, wait_fixed
 from recado_core.api.heartbeat import HEARTBEAT_SECONDS, HEARTBEATS, Heartbeat
 from recado_core.api.stream import LANES, account_key, batches_key
 from recado_core.config.settings import Settings, load_settings
-from recado_core.db.connection import Connection, connect
+from recado_core.db.connection import Connection, DatabaseDamaged, connect
 from recado_core.logs import start_logging
 from recado_ingest.batches import prune_positions, take_batches
 from recado_ingest.dispatch import start_dispatcher
 from recado_ingest.heartbeats import note_alive, take_heartbeat
+from recado_ingest.repair import IndexRepair
 
 _ENTRIES_PER_READ = 8
 _REDIS_SILENCE_SECONDS = 30
@@ -49,15 +51,20 @@ def ingest(settings: Settings) -> None:
         connect(settings.database_url) as connection,
         redis.Redis.from_url(settings.redis_url, socket_timeout=_REDIS_SILENCE_SECONDS, protocol=2) as streams,
     ):
-        prune_positions(connection)
-        next_heartbeat = 0.0
+        repair, next_heartbeat = IndexRepair(connection), 0.0
+        with suppress(DatabaseDamaged):
+            prune_positions(connection)
         while True:
-            take_what_is_waiting(connection, streams)
-            if time.monotonic() > next_heartbeat:
-                if account := note_alive(connection):
-                    streams.set(account_key(settings.database_name), account, ex=_REDIS_SILENCE_SECONDS)
-                connection.execute("SELECT flush_gin_pending_list(), refresh_early_statistics()")
-                next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS / 2
+            repair.run_if_needed()
+            try:
+                take_what_is_waiting(connection, streams)
+                if time.monotonic() > next_heartbeat:
+                    if account := note_alive(connection):
+                        streams.set(account_key(settings.database_name), account, ex=_REDIS_SILENCE_SECONDS)
+                    connection.execute("SELECT flush_gin_pending_list(), refresh_early_statistics()")
+                    next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS / 2
+            except DatabaseDamaged:  # it has reported itself, and the batch stays in Redis
+                time.sleep(1)
 
 
 def take_what_is_waiting(connection: Connection, streams: redis.Redis, wait_ms: int = 2500) -> bool:

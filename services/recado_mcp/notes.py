@@ -20,6 +20,10 @@ _LOSSY_OUTAGES = {
     "logged_out": N_(
         "Outage: the bridge was logged out from {start} to {end}, so messages of that time may be missing."
     ),
+    "interrupted": N_(
+        "Outage: the bridge was stopped abruptly or met a damaged file, so messages from {start} to {end} may be "
+        "missing."
+    ),
     "restored": N_("Outage: the archive was restored from a backup, so messages from {start} to {end} may be missing."),
 }
 
@@ -27,8 +31,11 @@ _LOSSY_OUTAGES = {
 def bridge_notes(call: Call) -> list[str]:
     health = call.situation.health
     if health.state != "connected":
-        return [f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}"]
-    return lag_notes(health)
+        return [
+            f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}",
+            *health.history_warnings(),
+        ]
+    return ([_(health.detail)] if health.detail else []) + lag_notes(health)
 
 
 def lag_notes(health: Health) -> list[str]:
@@ -37,7 +44,7 @@ def lag_notes(health: Health) -> list[str]:
         notes.append(_("The bridge is behind: it is still catching up, so the newest messages may be missing."))
     if health.history_waiting:
         notes.append(_("History is still arriving from the phone, so older messages may be missing."))
-    return notes
+    return notes + health.history_warnings()
 
 
 def outage_notes(

@@ -59,6 +59,7 @@ class FakeWhatsApp:
         self.stanzas = server.stanzas  # everything the client said
         self.logins = server.logins  # one per connection, refused ones too
         self.downloads = self._cdn.requests
+        self.page_requests = self._proxy.page_requests  # when WhatsApp Web's page was asked for
         self.refused_hosts = self._proxy.refused_hosts
 
     def __enter__(self) -> Self:
@@ -197,10 +198,17 @@ class FakeWhatsApp:
 
         return self._settle(self._call(queue), wait)
 
-    def history(self, sync: HistorySync, *, inline: bool = False, wait: bool = True) -> str:
-        """Announce a history blob. The client downloads it, and raises its event, after acknowledging."""
+    def history(
+        self, sync: HistorySync, *, inline: bool = False, wait: bool = True, fail: tuple[int, int | None] | None = None
+    ) -> str:
+        """Announce a history blob. The client downloads it, and raises its event, after acknowledging.
+
+        fail: a status for its downloads, and how many times, as in `fail_media`.
+        """
         blob = zlib.compress(sync.SerializeToString())
         fields = {"initialHistBootstrapInlinePayload": blob} if inline else self._cdn.host(blob, "History")
+        if fail:
+            self._cdn.fail(str(fields["directPath"]), *fail)
         message = Message()
         message.protocolMessage.type = e2e.ProtocolMessage.HISTORY_SYNC_NOTIFICATION
         message.protocolMessage.historySyncNotification.CopyFrom(
@@ -303,6 +311,17 @@ class FakeWhatsApp:
 
     def outdated(self) -> None:
         self.refuse_logins(405)
+
+    def require_version(self, oldest: int, *, on_web: int | None) -> None:
+        """Drop, and refuse clients older than `2.3000.oldest`. WhatsApp Web's page names `on_web`, or fails."""
+        self._server.oldest_revision, self._proxy.web_revision = oldest, on_web
+        self.drop()
+
+    def demand_passkey(self) -> None:
+        """Answer a scanned code as WhatsApp does for an account that must confirm with its passkey."""
+        self.push(
+            notification("passkey_prologue_request", node("passkey_request_options", b'{"rpId": "whatsapp.com"}'))
+        )
 
     def recover(self) -> None:
         self._proxy.reachable, self._server.refusal = True, None

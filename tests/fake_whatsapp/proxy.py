@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import ssl
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ class Socket:
         self._reader, self._writer = reader, writer
         self._protocol = ServerProtocol(max_size=None)
         self._buffer = bytearray()
+        self.page: Callable[[], tuple[int, bytes]] = lambda: (404, b"")  # for a request that is no WebSocket's
 
     async def read(self, size: int) -> bytes:
         while len(self._buffer) < size:
@@ -35,6 +37,9 @@ class Socket:
                 raise EOFError
             self._protocol.receive_data(data)
             for event in self._protocol.events_received():
+                if isinstance(event, Request) and "Upgrade" not in event.headers:
+                    self._writer.write(_response(*self.page()))
+                    raise EOFError
                 if isinstance(event, Request):
                     self._protocol.send_response(self._protocol.accept(event))
                 elif isinstance(event, Frame) and event.opcode in (Opcode.BINARY, Opcode.CONT):
@@ -70,6 +75,8 @@ class Proxy:
         self.refused_hosts: list[str] = []
         self.errors: list[Exception] = []
         self.reachable = True
+        self.web_revision: int | None = None
+        self.page_requests: list[float] = []
         self._cdn, self._serve = cdn, serve
         self._tls = _make_tls(self.authority_file, folder / "server.pem")
         self._tasks: set[asyncio.Task[None]] = set()
@@ -84,6 +91,12 @@ class Proxy:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _page(self) -> tuple[int, bytes]:
+        """WhatsApp Web's page, which names its version."""
+        self.page_requests.append(time.time())
+        script = f'<script>{{"server_revision":1,"client_revision":{self.web_revision},"push_phase":"C3"}}</script>'
+        return (200, script.encode()) if self.web_revision else (503, b"")
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.create_task(self._tunnel(reader, writer))
@@ -114,7 +127,9 @@ class Proxy:
             writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             await writer.start_tls(self._tls)
             if host in SOCKET_HOSTS:
-                await self._serve(Socket(reader, writer))
+                socket = Socket(reader, writer)
+                socket.page = self._page
+                await self._serve(socket)
             else:
                 method, target, headers = await _read_request(reader)
                 writer.write(_response(*self._cdn.answer(method, host, target, headers)))

@@ -17,8 +17,8 @@ def run(tmp_path, monkeypatch):
     clock, inbox = SimpleNamespace(second=0), Inbox(tmp_path)
     monkeypatch.setattr(attempt, "time", SimpleNamespace(monotonic=lambda: clock.second))
 
-    def run(notifications, is_paired):
-        states = []
+    def run(notifications, is_paired, writes_until=0):
+        states, store = [], SimpleNamespace(changed_at=lambda: min(clock.second, writes_until))
 
         def next_notification(timeout):
             states.append(inbox.status.current.state)
@@ -30,7 +30,7 @@ def run(tmp_path, monkeypatch):
         process = SimpleNamespace(
             notifications=SimpleNamespace(get=next_notification), call=lambda *_, **__: (True, True), spooled_at=0
         )
-        running = ConnectionAttempt(process, inbox, None, is_paired)
+        running = ConnectionAttempt(process, inbox, store, is_paired)
         reason = running.run(lambda: clock.second < 600)
         assert not running.codes.qr
         return reason, clock.second, states
@@ -57,3 +57,12 @@ def test_a_stall_that_passes_keeps_its_connection(run):
     notifications = {1: ("Connected", b""), 30: ("KeepAliveTimeout", b""), 50: ("KeepAliveRestored", b"")}
     reason, _, states = run(notifications, is_paired=True)
     assert reason is INTERRUPTED and set(states[50:]) == {"connected"}
+
+
+def test_a_slow_disk_is_waited_for_while_the_library_writes_its_first_keys(run):
+    reason, _, states = run({400: ("Connected", b"")}, is_paired=True, writes_until=390)
+    assert reason is INTERRUPTED and states[-1] == "connected"
+
+
+def test_a_login_that_stops_writing_is_given_up_a_minute_later(run):
+    assert run({}, is_paired=True, writes_until=100)[:2] == (UNREACHABLE, 161)

@@ -60,7 +60,14 @@ def test_the_printed_code_pairs_asking_for_a_year_and_a_logout_waits_for_a_new_p
     wa.history(blob(row("faz tempo", id="OLD")).Data)
     stored(db, "OLD")
     wait_for(lambda: db.value("SELECT account_name FROM bridge") == "Owner")
-    assert pairing(gateway) == {"state": "connected", "qr": "", "code": "", "account": OWNER, "previous_account": None}
+    assert pairing(gateway) == {
+        "state": "connected",
+        "qr": "",
+        "code": "",
+        "detail": "",
+        "account": OWNER,
+        "previous_account": None,
+    }
 
     assert "Ctrl+C" not in gateway.log.read_text()
 

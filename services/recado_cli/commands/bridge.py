@@ -16,8 +16,8 @@ from recado_launcher.probe import answers
 
 STATUS_SECONDS = 10
 POLL_SECONDS = 0.3
-PATIENCE_SECONDS = 45  # with no code to show: before the first, or while a scanned one is being accepted
-_CANNOT_PAIR = ("network_down", "disk_full")
+PATIENCE_SECONDS = 45  # with no code to show
+_CANNOT_PAIR = ("network_down", "disk_full", "outdated", "damaged")
 _CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
 commands = typer.Typer()
@@ -53,7 +53,9 @@ def pair(
 ) -> None:
     """Link Recado to your WhatsApp. It shows each new QR code until one is scanned."""
     console = Console()
-    pairing = console.get("/pairing")
+    pairing = _read_pairing(console)
+    if pairing["state"] == "damaged":
+        typer.echo(for_terminal(pairing["detail"]))
     if pairing["state"] == "other_account":
         typer.echo(pairing["question"])
         accept = _accepts_the_new_number()
@@ -114,6 +116,16 @@ def _facts(report: Any) -> dict[str, str]:
     }
 
 
+def _read_pairing(console: Console) -> Any:
+    try:
+        return console.get("/pairing")
+    except Refusal:
+        report = console.get("/status")
+        if report["state"] == "damaged":  # the gateway cannot start, and says why
+            raise Refusal(for_terminal(report["sentence"])) from None
+        raise
+
+
 def _accepts_the_new_number() -> bool:
     if not sys.stdin.isatty():
         raise Refusal(_("There is no terminal to ask on. Run this in one, or decide in the console. Nothing was done."))
@@ -129,13 +141,16 @@ def _follow(console: Console, pairing: Any, wanted: str) -> None:
     while pairing["state"] != "connected":
         if pairing["state"] == "other_account":
             raise Refusal(f"{pairing['question']} {_('Nothing is stored until you decide: run `recado pair` again.')}")
-        if pairing[wanted]:
+        if shown and pairing["state"] == "connecting":  # a slow disk takes minutes, and a failure changes the state
+            deadline = time.monotonic() + PATIENCE_SECONDS
+        elif pairing[wanted]:
             deadline = time.monotonic() + PATIENCE_SECONDS
             if pairing[wanted] != shown:
                 _show(wanted, pairing[wanted], replaces=bool(shown))
                 shown = pairing[wanted]
         elif shown and pairing["state"] in PAIRABLE:
-            raise Refusal(_("The code ran out before it was used. Run `recado pair` again for a new one."))
+            ran_out = _("The code ran out before it was used. Run `recado pair` again for a new one.")
+            raise Refusal(for_terminal(pairing["detail"]) or ran_out)
         elif time.monotonic() > deadline or (not shown and pairing["state"] in _CANNOT_PAIR):
             raise Refusal(f"{_('Pairing did not finish.')} {for_terminal(console.get('/status')['sentence'])}")
         time.sleep(POLL_SECONDS)

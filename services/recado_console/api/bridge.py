@@ -9,7 +9,7 @@ from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.identifiers import format_phone, parse_phone, user_of
 from recado_core.status.assistant import assistant_sentence
-from recado_core.status.bridge import load_health
+from recado_core.status.bridge import explain, load_health
 from recado_core.status.speech import speech_status
 from recado_core.text.words import digits_of
 
@@ -28,7 +28,7 @@ def read_status(connection: Database, preferences: Prefs, settings: Config) -> S
     )
     return StatusReport(
         state=health.state,
-        sentence=health.sentence(preferences.zone, for_owner=True),
+        sentence=" ".join([health.sentence(preferences.zone, for_owner=True), *health.history_warnings()]),
         since=health.since,
         backend=settings.backend,
         account=format_phone(health.account_phone) if health.account_phone else "",
@@ -72,4 +72,5 @@ def _with_question(pairing: Pairing) -> PairingState:
             "This archive belongs to {old}, but {new} was paired. If you accept it, the messages of both numbers are "
             "mixed in one archive, and that cannot be undone."
         ).format(old=old, new=new)
-    return PairingState(**vars(pairing), question=question)
+    detail = explain(pairing.state, pairing.detail) if pairing.detail else ""
+    return PairingState(**vars(pairing) | {"detail": detail}, question=question)

@@ -1,7 +1,6 @@
 """Feeds one lane of the spool into Redis, a bounded window ahead of what Postgres has."""
 
 import logging
-import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from recado_core.events import Message
 from recado_core.identifiers import is_group
 from recado_gateway.convert import Converter
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import StorageError
 
 WINDOW = 8  # batches that ingest has not confirmed
 _BATCH_BYTES = 1 << 20  # a batch is closed once it is past this
@@ -58,7 +58,7 @@ class Feeder:
             self._read_position()
             self._send()
             self._trim()
-        except (redis.RedisError, sqlite3.OperationalError) as error:
+        except (redis.RedisError, StorageError) as error:
             if not self._is_failing:
                 log.warning("The %s lane waits on disk: %s.", self._lane, type(error).__name__)
             self._is_failing = True

@@ -22,6 +22,8 @@ EntryKind = Literal[
     "CallOfferNotice",
 ]
 
+RESCUE_FILE = "spool/rescue.db"  # takes what the session process holds when its lane fails
+
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS entry (
         number INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, account TEXT NOT NULL, kind TEXT NOT NULL,
@@ -42,8 +44,8 @@ class SpoolLane(LocalDatabase):
     def __init__(self, path: Path) -> None:
         super().__init__(path, _SCHEMA)
 
-    def append(self, account: str, kind: EntryKind, payload: bytes) -> None:
-        self.run("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?)", (time.time(), account, kind, payload))
+    def append(self, account: str, kind: EntryKind, payload: bytes, at: float | None = None) -> None:
+        self.run("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?)", (at or time.time(), account, kind, payload))
 
     def first_after(self, number: int) -> SpoolEntry | None:
         rows = self.run("SELECT * FROM entry WHERE number > ? ORDER BY number LIMIT 1", (number,))

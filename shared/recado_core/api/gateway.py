@@ -78,5 +78,6 @@ class Pairing(Model):
     state: State
     qr: str = ""  # the newest one, while a round is open
     code: str = ""
+    detail: str = ""  # the state's, as in a heartbeat: why a round ended, or which file is damaged
     account: Jid | None = None
     previous_account: Jid | None = None  # in the state `other_account`

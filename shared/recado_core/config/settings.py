@@ -36,6 +36,13 @@ def _origin(url: str) -> str:
     return found[1] if found else ""
 
 
+def _client_version(version: str) -> str:
+    found = re.fullmatch(r"\d{1,4}\.\d{1,5}\.(\d{1,10})", version.strip(), re.ASCII)
+    if version and not (found and int(found[1]) < 2**32):
+        raise ValueError("it should be a version of WhatsApp Web, such as 2.3000.1047769893")
+    return version.strip()
+
+
 Origin = Annotated[str, AfterValidator(_origin)]
 
 
@@ -68,6 +75,8 @@ class Settings(BaseSettings, Preferences):
     """Which tool names the agent sees."""
     proxy: Secret = ""
     """One proxy URL for the WhatsApp socket and for media downloads."""
+    whatsapp_version: Annotated[str, AfterValidator(_client_version)] = ""
+    """The version of WhatsApp Web to announce, such as `2.3000.1047769893`. Default: found by itself."""
     min_free_mb: Annotated[int, Field(ge=0)] = 200
     """Below this much free disk the gateway disconnects, so that WhatsApp keeps the messages."""
 

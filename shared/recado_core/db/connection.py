@@ -2,9 +2,11 @@
 
 import select
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg import errors
 from psycopg.rows import namedtuple_row
 from psycopg_pool import ConnectionPool
 from pydantic_core import to_json
@@ -14,16 +16,35 @@ Pool = ConnectionPool[Connection]
 
 CONNECT_SECONDS = 5
 _OPTIONS: Mapping[str, Any] = {"autocommit": True, "row_factory": namedtuple_row, "connect_timeout": CONNECT_SECONDS}
+DAMAGE_CHANNEL = "recado_damage"  # ingest listens, and rebuilds the indexes
+
+
+class DatabaseDamaged(psycopg.OperationalError):
+    """A file of Postgres is damaged. Callers wait as for a server that is down, since a rebuild usually ends it."""
+
+
+class _ReportingConnection(psycopg.Connection[Any]):
+    """Reports damage to ingest, whichever service meets it."""
+
+    def execute(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*arguments, **options)
+        except (errors.IndexCorrupted, errors.DataCorrupted, errors.UndefinedFile) as error:
+            # On another connection, since this one's transaction has failed.
+            with suppress(psycopg.Error), psycopg.connect(self.info.dsn, password=self.info.password) as other:
+                other.execute(f"NOTIFY {DAMAGE_CHANNEL}")
+            raise DatabaseDamaged(type(error).__name__) from error
 
 
 def connect(url: str) -> Connection:
-    return psycopg.connect(url, **_OPTIONS)
+    return _ReportingConnection.connect(url, **_OPTIONS)
 
 
 def open_pool(url: str, size: int = 4) -> Pool:
     """Open a pool, also while the server is down. Taking a connection then raises `psycopg.OperationalError`."""
     return ConnectionPool(
         url,
+        connection_class=_ReportingConnection,
         kwargs=dict(_OPTIONS),
         min_size=1,
         max_size=size,

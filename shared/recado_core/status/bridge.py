@@ -5,14 +5,24 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from recado_core.api.heartbeat import HEARTBEAT_SECONDS, PAIRABLE, State
+from recado_core.api.heartbeat import HEARTBEAT_SECONDS, PAIRABLE, SESSION_FILE, State
 from recado_core.db.connection import Connection
 from recado_core.i18n import N_, _
 from recado_core.text.formatting import format_time, local_time
 
 DEAD_AFTER = timedelta(seconds=4 * HEARTBEAT_SECONDS)
 NEEDS_A_PERSON: frozenset[State] = frozenset(
-    {"unpaired", "logged_out", "replaced", "outdated", "restricted", "disk_full", "other_account", "misconfigured"}
+    {
+        "unpaired",
+        "logged_out",
+        "replaced",
+        "outdated",
+        "restricted",
+        "disk_full",
+        "other_account",
+        "misconfigured",
+        "damaged",
+    }
 )
 
 _SENTENCES: dict[State, str] = {
@@ -51,6 +61,7 @@ _SENTENCES: dict[State, str] = {
     "misconfigured": N_(
         "Not connected since {since}, because of a setting. Correct the setting and start Recado again."
     ),
+    "damaged": N_("Stopped receiving since {since}, because of a damaged file; WhatsApp keeps the messages meanwhile."),
     "process_dead": N_(
         "The process that connects to WhatsApp (the gateway) has not been running since {since}. It normally restarts"
         " by itself within a minute; if this lasts, restart Recado and read its log."
@@ -59,6 +70,31 @@ _SENTENCES: dict[State, str] = {
 _INGEST_DEAD = N_(
     "The process that stores messages (ingest) has not been running since {since}, so new messages wait on disk. It "
     "normally restarts by itself within a minute; if this lasts, restart Recado and read its log."
+)
+_FILE_UNUSABLE = N_(
+    "The file {file} in Recado's data folder cannot be read or written. Recado rebuilds it if it can; if this lasts, "
+    "check the disk and the file's permissions."
+)
+_SESSION_UNUSABLE = N_(
+    "The file {file} in Recado's data folder holds the keys of the link to the phone, and cannot be used. Check its "
+    "permissions, or pair again, which replaces it and keeps the archive; then remove the old device on the phone."
+)
+_DATABASE_DAMAGE = {
+    "indexes": N_(
+        "An index of the Postgres database was damaged, and Recado is rebuilding it. Nothing is lost, and new "
+        "messages wait on disk."
+    ),
+    "tables": N_(
+        "A table of the Postgres database is damaged, and cannot be rebuilt; the log names it. Check the disk, and "
+        "restore a backup into a new installation. Messages that cannot be stored wait on disk."
+    ),
+}
+_HISTORY_MISSING = N_(
+    "Part of the history has not been downloaded from WhatsApp yet, so older messages are missing. Recado keeps trying."
+)
+_HISTORY_LOST = N_(
+    "Part of the history was lost before it could be stored, so older messages may be missing. To get it, pair again "
+    "or import the chats."
 )
 
 
@@ -73,6 +109,9 @@ class Health:
     catching_up: bool
     live_waiting: int
     history_waiting: int
+    history_missing: int
+    history_lost: int
+    database_damage: str | None
     history_percent: int | None
     account_phone: str | None
     account_name: str
@@ -83,7 +122,7 @@ class Health:
         now = datetime.now(UTC)
         is_dead = now - bridge.beat_at > DEAD_AFTER
         return cls(
-            state="process_dead" if is_dead else bridge.state,
+            state="damaged" if bridge.database_damage else "process_dead" if is_dead else bridge.state,
             since=bridge.beat_at if is_dead else bridge.since,
             detail="" if is_dead else bridge.detail,
             until=None if is_dead else bridge.until,
@@ -92,6 +131,9 @@ class Health:
             catching_up=bridge.catching_up,
             live_waiting=bridge.live_waiting,
             history_waiting=bridge.history_waiting,
+            history_missing=bridge.history_missing,
+            history_lost=bridge.history_lost,
+            database_damage=bridge.database_damage,
             history_percent=bridge.history_percent,
             account_phone=bridge.account_phone,
             account_name=bridge.account_name,
@@ -99,16 +141,33 @@ class Health:
 
     def sentence(self, zone: ZoneInfo, *, for_owner: bool = False) -> str:
         """Describe the state. The owner reads it in the console or in an alert, so theirs names no command."""
+        if self.database_damage:
+            return _(_DATABASE_DAMAGE[self.database_damage])
         format_moment = format_time if for_owner else local_time
         template = _INGEST_DEAD if self.state == "process_dead" and self.ingest_is_dead else _SENTENCES[self.state]
         parts = [_(template).format(since=format_moment(self.since, zone))]
         if self.until:
             parts.append(_("It ends at {time}.").format(time=format_moment(self.until, zone)))
         if self.detail:
-            parts.append(f"({_(self.detail)})")
+            parts.append(explain(self.state, self.detail))
         if not for_owner and self.state in PAIRABLE:
             parts.append(_("On the server, `recado pair` does the same."))
         return " ".join(parts)
+
+    def history_warnings(self) -> list[str]:
+        """Say which parts of the history the phone announced and the archive lacks."""
+        return [
+            _(warning)
+            for warning, count in ((_HISTORY_MISSING, self.history_missing), (_HISTORY_LOST, self.history_lost))
+            if count
+        ]
+
+
+def explain(state: State, detail: str) -> str:
+    """Turn a state's detail into a sentence."""
+    if state == "damaged":
+        return _(_SESSION_UNUSABLE if detail == SESSION_FILE else _FILE_UNUSABLE).format(file=detail)
+    return _(detail) if detail.endswith(".") else f"({_(detail)})"
 
 
 def load_health(connection: Connection) -> Health:

@@ -1,7 +1,6 @@
 """The Evolution backend's answers to the webhook and to the control socket."""
 
 import socket
-import sqlite3
 import threading
 import time
 from contextlib import suppress
@@ -25,6 +24,7 @@ from recado_gateway.backends.evolution.poller import Poller
 from recado_gateway.backends.evolution.webhook import webhook_app
 from recado_gateway.backends.pairing import PairingCodes
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import StorageError
 from recado_gateway.outgoing import compose
 
 _TYPING_SECONDS = 8  # the longest that the guard types; the message itself ends it sooner
@@ -85,7 +85,7 @@ class EvolutionBackend:
         # Evolution cannot set a disappearing timer, so our copy has none either.
         account = self._inbox.status.current.account or Account(phone=outgoing.jid)
         message = compose(outgoing.model_copy(update={"timer": 0}), account)
-        with suppress(sqlite3.OperationalError, OSError):  # it went out, and the webhook brings it again
+        with suppress(StorageError):  # it went out, and the webhook brings it again
             self._intake.take_sent(key, message, time_in(answer.get("messageTimestamp")) or int(time.time()))
         return Outcome(result="sent", message_id=key.id)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recado_gateway.backends.evolution.amendments import Amendment
 from recado_gateway.backends.evolution.messages import MessageKey
-from recado_gateway.local_db import LocalDatabase
+from recado_gateway.local_db import LocalDatabase, discard_if_damaged
 from recado_gateway.protos import e2e
 
 KEPT_SECONDS = 3 * 86_400  # WhatsApp's apps delete for everyone within two and a half days
@@ -20,7 +20,7 @@ _SCHEMA = """
 
 class Ledger(LocalDatabase):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder / "evolution.db", _SCHEMA)
+        super().__init__(discard_if_damaged(folder / "evolution.db"), _SCHEMA)
 
     def note(self, key: MessageKey) -> None:
         values = (key.id, key.chat, key.from_me, key.participant, time.time())

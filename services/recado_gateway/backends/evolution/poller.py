@@ -1,6 +1,5 @@
 """Polls Evolution for what its webhook cannot be trusted to tell: its state, and the messages that we missed."""
 
-import sqlite3
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ from recado_gateway.backends.evolution.connection import ConnectionTracker
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import StorageError
 
 _POLL_SECONDS = 3
 _REVIEW_SECONDS = 600  # between registrations of the webhook, and between searches for what it missed
@@ -46,7 +46,7 @@ class Poller:
             except EvolutionError as error:
                 self._next_registration = 0  # it may come back without its settings
                 self._connection.on_error(error)
-            except (sqlite3.OperationalError, OSError):
+            except StorageError:
                 pass  # the disk is full, and the state says so
             stopping.wait(_POLL_SECONDS)
 

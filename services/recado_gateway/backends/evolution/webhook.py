@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import sqlite3
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -11,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from recado_gateway.backends.evolution.baileys import Json
+from recado_gateway.local_db import StorageError
 
 MAX_BODY_BYTES = 64 * 2**20
 
@@ -28,7 +28,7 @@ def webhook_app(secret: str, take: Callable[[Json], bool]) -> FastAPI:
             return HTTPStatus.OK if take(envelope) else HTTPStatus.SERVICE_UNAVAILABLE
         except (ValueError, RecursionError):  # not JSON, or nested past Python's limit
             return HTTPStatus.BAD_REQUEST
-        except (sqlite3.OperationalError, OSError):
+        except StorageError:
             return HTTPStatus.SERVICE_UNAVAILABLE
 
     @app.post("/webhook")

@@ -10,13 +10,14 @@ from recado_gateway.backends.neonize.process import SessionProcess
 from recado_gateway.backends.neonize.store import SessionStore
 from recado_gateway.backends.pairing import PairingCodes, print_qr
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import damage_found
 from recado_gateway.protos import library
 
 UNSCANNED = DisconnectReason("unpaired")
 INTERRUPTED = DisconnectReason("connecting", "interrupted")
 
-_POLL_SECONDS = 1  # between polls at the socket, which can close without an event
-_ANSWER_SECONDS = 5  # for such a look
+_POLL_SECONDS = 1  # between polls of the socket, which can close without an event
+_ANSWER_SECONDS = 5  # for such a poll
 _BLIP_SECONDS = 5  # a break shorter than this is "connecting"
 _GIVE_UP_SECONDS = 60  # without a connection; then a new process dials, as the library's own pauses keep growing
 _ROUND_SECONDS = 170  # the codes last 160, and the library does not say when they have run out
@@ -31,7 +32,8 @@ class ConnectionAttempt:
         self.connected_at: float | None = None  # for the first time
         self._inbox, self._status, self._store = inbox, inbox.status, store
         self._down_since: float | None = time.monotonic()
-        self._up_since = self._round_ends_at = 0.0
+        self._up_since = self._round_ends_at = self._store_written = 0.0
+        self._store_changed_at = store.changed_at()
         self._misses = 0  # polls in a row that found the socket closed
 
     def wake(self) -> None:
@@ -55,11 +57,14 @@ class ConnectionAttempt:
     def late_disconnect(self) -> DisconnectReason | None:
         """Return a logout or a ban that came while the process was being ended."""
         while not self.process.notifications.empty():
-            if (reason := disconnect_reason(*self.process.notifications.get())) and not reason.is_transient:
+            name, value = self.process.notifications.get()
+            if name == "storage_failed":
+                self._handle(name, value)
+            if (reason := disconnect_reason(name, value)) and not reason.is_transient:
                 return reason
         return None
 
-    def _handle(self, name: str, value: bytes | str | None) -> None:
+    def _handle(self, name: str, value: object) -> None:
         match name, value:
             case "qr", str(text):
                 self._on_qr(text)
@@ -75,6 +80,8 @@ class ConnectionAttempt:
             case "Disconnected", _ if self.is_paired:
                 self._status.catching_up = True
                 self._on_disconnected()
+            case "storage_failed", (_, True):
+                damage_found.set()
             case "KeepAliveTimeout", _:
                 self._on_disconnected()
                 self._status.enter("network_down")
@@ -106,7 +113,7 @@ class ConnectionAttempt:
                 self._on_disconnected()
             elif now - max(self.process.spooled_at, self._up_since) > _BACKLOG_SECONDS:
                 self._status.catching_up = False
-        elif now - self._down_since > _GIVE_UP_SECONDS:
+        elif self._has_stalled():
             return UNREACHABLE
         elif now - self._down_since > _BLIP_SECONDS and self.connected_at:
             self._status.enter("network_down")
@@ -114,9 +121,16 @@ class ConnectionAttempt:
 
     def _poll_pairing(self) -> DisconnectReason | None:
         if not self._round_ends_at:
-            return UNREACHABLE if time.monotonic() - (self._down_since or 0) > _GIVE_UP_SECONDS else None
+            return UNREACHABLE if self._has_stalled() else None
         self._misses = 0 if self._socket_state()[0] else self._misses + 1
         return UNSCANNED if self._misses > 1 or time.monotonic() > self._round_ends_at else None
+
+    def _has_stalled(self) -> bool:
+        """Whether to give up on connecting. Writing the first 812 keys can take minutes on a slow disk."""
+        now, changed_at = time.monotonic(), self._store.changed_at()
+        if changed_at != self._store_changed_at:
+            self._store_changed_at, self._store_written = changed_at, now
+        return now - max(self._down_since or 0, self._store_written) > _GIVE_UP_SECONDS
 
     def _socket_state(self) -> tuple[bool, bool]:
         """Return whether the socket is open, and whether we are logged in."""

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.api.heartbeat import SESSION_FILE
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
@@ -72,6 +73,8 @@ class NeonizeBackend:
         if current.state == "restricted" and current.until:
             sentence = N_("WhatsApp has restricted this account for a while. Recado reconnects by itself afterwards.")
             raise Refusal(sentence, HTTPStatus.CONFLICT)
+        if current.state == "damaged" and current.detail != SESSION_FILE:
+            return  # pairing cannot help, and the state names the file
         if attempt and attempt.is_paired and not current.pending_account:
             return
         if attempt and attempt.codes.qr and not request.phone:  # someone may be about to scan it

@@ -1,11 +1,21 @@
 """What the gateway may request_pairing of the session process. Arguments and answers are plain values."""
 
 import threading
+import zlib
 from collections.abc import Callable
 from typing import Any
 
-from recado_gateway.backends.neonize.errors import NOT_READY
-from recado_gateway.backends.neonize.library import ChatPresence, ChatPresenceMedia, NewClient, Presence
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from recado_gateway.backends.neonize.errors import EMPTY_ANSWER, NOT_READY
+from recado_gateway.backends.neonize.library import (
+    ChatPresence,
+    ChatPresenceMedia,
+    MediaType,
+    MediaTypeToMMS,
+    NewClient,
+    Presence,
+)
 from recado_gateway.protos import e2e
 from recado_gateway.spool.lanes import EntryKind
 from recado_gateway.spool.synthetic_events import library_jid, message_event
@@ -34,7 +44,12 @@ class Commands:
 
     def look_up(self, digits: str) -> str | None:
         """Return the number's registered address, which may be a LID."""
-        found = self._client.is_on_whatsapp(f"+{digits}")[0]
+        try:
+            found = self._client.is_on_whatsapp(f"+{digits}")[0]
+        except Exception as error:
+            if EMPTY_ANSWER in str(error):
+                return None
+            raise
         return f"{found.JID.User}@{found.JID.Server}" if found.IsIn else None
 
     def other_address(self, jid: str) -> str | None:
@@ -52,6 +67,16 @@ class Commands:
         answer = self._client.send_message(library_jid(jid), message)
         self._spool("Message", message_event(jid, own_jid, True, answer.ID, answer.Timestamp, message))
         return str(answer.ID)
+
+    def download_history(self, notification: bytes) -> bytes:
+        """Download a part of the history, and return it as the library's own event would hold it."""
+        part = e2e.HistorySyncNotification.FromString(notification)
+        packed = part.initialHistBootstrapInlinePayload or self._client.download_media_with_path(
+            *(part.directPath, part.fileEncSHA256, part.fileSHA256, part.mediaKey, part.fileLength),
+            MediaType.MediaHistory,
+            MediaTypeToMMS.MediaHistory,
+        )
+        return bytes(BytesValue(value=zlib.decompress(packed)).SerializeToString())
 
     def go_unavailable(self) -> None:
         self._client.send_presence(Presence.UNAVAILABLE)

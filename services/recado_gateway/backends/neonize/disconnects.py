@@ -17,14 +17,21 @@ class DisconnectReason(NamedTuple):
 
     @property
     def is_transient(self) -> bool:
-        return self.state in ("connecting", "network_down")
+        return self.state in ("connecting", "network_down", "damaged")
 
 
 UNREACHABLE = DisconnectReason("network_down")
+PASSKEY = DisconnectReason(
+    "unpaired",
+    N_(
+        "WhatsApp asked for this account's passkey, a step that Recado cannot do. It may help to remove the "
+        "passkey in WhatsApp, under Settings > Account > Passkeys, and then pair again."
+    ),
+)
 _REFUSED = DisconnectReason("network_down", N_("WhatsApp refused the connection."), was_refused=True)
 
 
-def disconnect_reason(name: str, value: bytes | str | None) -> DisconnectReason | None:
+def disconnect_reason(name: str, value: object) -> DisconnectReason | None:
     """Return the reason, or None if this notification does not end the connection."""
     match name, value:
         case "LoggedOut", bytes(payload):
@@ -36,10 +43,16 @@ def disconnect_reason(name: str, value: bytes | str | None) -> DisconnectReason 
         case "ConnectFailure", bytes(payload):
             is_version = library.ConnectFailure.FromString(payload).Reason == library.BAD_USER_AGENT
             return DisconnectReason("outdated") if is_version else _REFUSED
-        case "ClientOutdated", _:
+        case ("ClientOutdated", _) | ("login", "err-client-outdated"):  # before pairing, only the latter comes
             return DisconnectReason("outdated")
         case "StreamReplaced", _:
             return DisconnectReason("replaced")
+        case "login", "passkey-request" | "passkey-confirmation":
+            return PASSKEY
+        case "login", "err-unexpected-state":
+            return _REFUSED
+        case "storage_failed", (str(file), _):
+            return DisconnectReason("damaged", file)
         case "ended", str(failure):
             return _failed(failure)
         case "exited", _:

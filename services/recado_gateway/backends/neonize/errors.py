@@ -4,6 +4,8 @@ import re
 
 NOT_READY = "the session is not ready"
 NO_ANSWER = "the session gave no answer"
+EMPTY_ANSWER = "Function returned nothing"
+FILE_GONE = re.compile(r"status code (403|404|410)")
 
 _SERVER_CODE = re.compile(r"server returned error (\d{1,6})")
 # Each of these happens before the message is written to the socket.

@@ -1,10 +1,14 @@
 """neonize, loaded without the parts that we never use."""
 
+import ctypes
 import logging
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from recado_gateway.backends.neonize.client_version import VARIABLE, announcing
 from recado_gateway.protos import companion
 
 # One tells the types of media to send, and needs the system's libmagic. The other fetches links to preview them.
@@ -12,16 +16,28 @@ sys.modules["magic"] = ModuleType("magic")
 sys.modules["linkpreview"] = ModuleType("linkpreview")
 vars(sys.modules["linkpreview"])["link_preview"] = None
 
-from neonize import NewClient, events  # noqa: E402
-from neonize._binder import ProxySettings  # noqa: E402
-from neonize.utils.enum import ChatPresence, ChatPresenceMedia, Presence  # noqa: E402
+with announcing(os.environ.get(VARIABLE)):
+    from neonize import NewClient, events
+    from neonize._binder import ProxySettings
+    from neonize.utils.enum import ChatPresence, ChatPresenceMedia, MediaType, MediaTypeToMMS, Presence
 
-__all__ = ["ChatPresence", "ChatPresenceMedia", "NewClient", "Presence", "ProxySettings", "events", "new_client"]
+__all__ = [
+    "ChatPresence",
+    "ChatPresenceMedia",
+    "MediaType",
+    "MediaTypeToMMS",
+    "NewClient",
+    "Presence",
+    "ProxySettings",
+    "events",
+    "new_client",
+]
 
 HISTORY_DAYS = 365
 
 
-def new_client(store: Path) -> NewClient:
+def new_client(store: Path, on_login_event: Callable[[str], None]) -> NewClient:
+    """Make the client. `on_login_event` gets what happens during pairing, which neonize itself only prints."""
     # Below this level the library logs stanzas, which hold names and pairing codes.
     for name in ("neonize", "neonize.utils.log", "whatsmeow", "Whatsmeow"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -31,4 +47,6 @@ def new_client(store: Path) -> NewClient:
         requireFullSync=True,
         historySyncConfig={"fullSyncDaysLimit": HISTORY_DAYS},
     )
-    return NewClient(str(store), props=device)
+    client = NewClient(str(store), props=device)
+    vars(client)["_NewClient__onLoginStatus"] = lambda _, text: on_login_event(ctypes.string_at(text).decode())
+    return client

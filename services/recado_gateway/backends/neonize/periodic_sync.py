@@ -1,19 +1,18 @@
 """What a connected device does by itself: stay out of the phone's way, stay linked, and keep names up to date."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 from recado_core.events import Contact, Event
 from recado_core.identifiers import is_person
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.process import SessionProcess
-from recado_gateway.backends.neonize.store import SessionStore
+from recado_gateway.backends.neonize.store import SessionDamaged, SessionStore
 from recado_gateway.convert import groups
 from recado_gateway.convert.envelope import aliases, jid_in
 from recado_gateway.convert.recovery import convert_or_dead_letter
 from recado_gateway.inbox import Inbox
+from recado_gateway.local_db import StorageError
 from recado_gateway.protos import library
 
 PULSE_EVERY = 12 * 3600  # WhatsApp is said to unlink a device that is never "online"
@@ -40,8 +39,12 @@ class PeriodicSync:
         while not process.wait(_ROUND_SECONDS):
             if self._inbox.status.current.backend_state == "connected":
                 for task in (self._sync_presence, self._sync_contacts, self._sync_groups):
-                    with suppress(CallFailed, sqlite3.OperationalError, OSError):  # the next round tries again
+                    try:
                         task(process)
+                    except SessionDamaged as error:  # the library would acknowledge what it cannot decrypt
+                        process.notifications.put(("storage_failed", (error.name, False)))
+                    except (CallFailed, StorageError):
+                        pass  # the next round tries again
 
     def _sync_presence(self, process: SessionProcess) -> None:
         status, now = self._inbox.status, time.time()

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any
 
+from recado_gateway.backends.neonize import client_version
 from recado_gateway.backends.neonize.errors import NO_ANSWER, NOT_READY, CallFailed
 
 Notification = tuple[str, Any]
@@ -25,7 +26,9 @@ _CALL_SECONDS = 20
 class SessionProcess:
     """What the process reports goes into `notifications`; the last is `("exited", None)`."""
 
-    def __init__(self, folder: Path, lock: IO[str], account: str, proxy: str, on_spooled: Callable[[], None]) -> None:
+    def __init__(
+        self, folder: Path, lock: IO[str], account: str, proxy: str, version: str | None, on_spooled: Callable[[], None]
+    ) -> None:
         self.notifications: queue.SimpleQueue[Notification] = queue.SimpleQueue()
         self.spooled_at = 0.0
         self._on_spooled = on_spooled
@@ -37,7 +40,7 @@ class SessionProcess:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "recado_gateway.backends.neonize.session", folder, str(theirs.fileno())],
                 # The library marks what it sends as a bot's, unless its process starts with this.
-                env=os.environ | {"NEONIZE_BOT_TAG": "off"},
+                env=os.environ | {"NEONIZE_BOT_TAG": "off", client_version.VARIABLE: version or ""},
                 pass_fds=[theirs.fileno(), lock.fileno()],
                 process_group=0,  # so that killing the gateway's group leaves it to drain; it then ends by itself
                 stdin=subprocess.DEVNULL,

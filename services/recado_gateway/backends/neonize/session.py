@@ -1,14 +1,15 @@
 """The session process: `python -m recado_gateway.backends.neonize.session FOLDER CHANNEL_FD`. Only it loads neonize.
 
 The gateway sends `(account, proxy)`, then `(number, command, arguments)` for each call. We send `(name, value)`: a
-library event by its protobuf's name, or one of `qr`, `spooled`, `ended` and `reply`. Closing the channel stops us.
+library event by its protobuf's name, or one of `qr`, `login`, `spooled`, `storage_failed`, `ended` and `reply`.
+Closing the channel stops us.
 """
 
 import ctypes
+import logging
 import os
 import queue
 import signal
-import sqlite3
 import sys
 import threading
 import time
@@ -17,13 +18,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, get_args
 
-from google.protobuf.message import DecodeError
-
 from recado_core.logs import start_logging
 from recado_gateway.backends.neonize.commands import Commands
+from recado_gateway.backends.neonize.errors import FILE_GONE
 from recado_gateway.backends.neonize.library import ProxySettings, events, new_client
-from recado_gateway.protos import library
-from recado_gateway.spool.lanes import EntryKind, lane_of, open_spool
+from recado_gateway.backends.neonize.store import RUNNING_MARKER
+from recado_gateway.backends.neonize.writer import SpoolWriter
+from recado_gateway.local_db import StorageError, damage_found
+from recado_gateway.spool.lanes import EntryKind
 
 SPOOLED = frozenset(get_args(EntryKind))
 # Nothing else is subscribed to. In particular not receipts: one of a type that neonize does not know ends all delivery.
@@ -46,33 +48,46 @@ _QUIET_SECONDS = 0.3  # without an event, after which the library's queue is tak
 _FINISH_SECONDS = 5  # for calls and history downloads that are under way when we are stopped
 _DISCONNECT_SECONDS = 2  # for a socket that no longer answers
 _POLL_SECONDS = 0.02
-_RETRY_SECONDS = 0.2  # of a write to a full disk
+_HISTORY_POLL_SECONDS = 1
+
+log = logging.getLogger(__name__)
 
 
 class Session:
     def __init__(self, folder: Path, channel: Connection) -> None:
         self._channel = channel
         self._account, self._proxy = channel.recv()
-        self._lanes = open_spool(folder)
+        self._marker = folder / RUNNING_MARKER
         self._notifications: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._sending = threading.Lock()
-        self._unflushed = threading.Event()
         self._stopping = threading.Event()
         self._handling = threading.Lock()  # held while an event is in our hands
         self._last_event_at = 0.0
         self._is_stuck = False
-        self._blobs_due = 0  # history that was announced, which the library downloads after acknowledging it
+        self._is_connected = False
         self._calls: list[threading.Thread] = []
-        self._client = new_client(folder / "session.db")
+        try:
+            self._writer = SpoolWriter(folder, self._on_storage_error)
+        except StorageError as error:
+            self._on_storage_error(error)
+            sys.exit(1)
+        self._client = new_client(folder / "session.db", lambda event: self._notifications.put(("login", event)))
         self._commands = Commands(self._client, self._spool, self._stopping)
 
     def run(self) -> None:
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, lambda *_: self._stopping.set())
-        for task in (self._connect, self._receive_calls, self._send_notifications, self._flush):
+        for task in (
+            self._connect,
+            self._receive_calls,
+            self._send_notifications,
+            self._writer.flush_forever,
+            self._fetch_missing_history,
+        ):
             threading.Thread(target=task, daemon=True).start()
         self._stopping.wait()
         self._drain()
+        self._marker.unlink(missing_ok=True)
         os._exit(0)  # the library's thread may never end, and tearing its client down can crash
 
     def _connect(self) -> None:
@@ -82,11 +97,15 @@ class Session:
                 client.event(event)(lambda *_: None)  # only to subscribe: `_on_event` replaces the dispatcher
         client.event.execute = self._on_event
         client.qr(self._on_qr)
+        if self._account:
+            self._mark_running()
         failure = ""
         try:
             client.connect(ProxySettings(self._proxy) if self._proxy else None)
         except Exception as error:
             failure = str(error)
+        if not self._last_event_at:  # it never connected
+            self._marker.unlink(missing_ok=True)
         # The socket may still be up, acknowledging messages that nobody will be given: leave at once.
         with suppress(OSError):
             self._send("ended", failure)
@@ -104,8 +123,10 @@ class Session:
             self._commands.is_ready = True
             if name in SPOOLED:
                 self._spool(name, payload)
-                self._blobs_due += -1 if name == "HistorySync" else _announces_history(name, payload)
+                self._writer.track_history(name, payload)
             elif name in FORWARDED:
+                if name in ("Connected", "Disconnected"):
+                    self._is_connected = name == "Connected"
                 self._notifications.put((name, payload))
             self._last_event_at = time.monotonic()
 
@@ -113,28 +134,45 @@ class Session:
         if not self._account:  # we have just paired
             own = self._client.get_me().JID
             self._account = f"{own.User}@{own.Server}"
-        while True:
-            try:
-                self._lanes[lane_of(kind)].append(self._account, kind, payload)
-            except sqlite3.OperationalError:
-                self._is_stuck = True  # take no more, and hold on to this until there is room
-                self._stopping.set()
-                time.sleep(_RETRY_SECONDS)
-            else:
-                self._unflushed.set()
-                self._notifications.put(("spooled", None))
-                return
+            self._mark_running()
+        self._writer.append(self._account, kind, payload)
+        self._notifications.put(("spooled", None))
 
-    def _flush(self) -> None:
-        """Sync the spool on this thread, so that `_on_event` never waits for the disk."""
-        while self._unflushed.wait():
-            self._unflushed.clear()
-            self._flush_now()
-
-    def _flush_now(self) -> None:
-        for lane in self._lanes.values():
+    def _on_storage_error(self, error: StorageError) -> None:
+        """Disconnect at once, and tell the gateway which file failed."""
+        if not self._is_stuck:
+            self._is_stuck = True
+            self._stopping.set()
             with suppress(OSError):
-                lane.flush()
+                self._send("storage_failed", (error.name, damage_found.is_set()))
+
+    def _mark_running(self) -> None:
+        """Leave a file that only an orderly end removes, by which the gateway learns of a kill or a power cut."""
+        with suppress(OSError), self._marker.open("w") as marker:
+            os.fsync(marker)
+
+    def _fetch_missing_history(self) -> None:
+        """Download the parts that the library failed to, or that an earlier process did not live to."""
+        parts, lock = self._writer.history_parts, self._writer.history_lock
+        try:
+            while not self._stopping.wait(_HISTORY_POLL_SECONDS):
+                with lock:
+                    part = parts.next_due() if self._is_connected else None
+                if part is None:
+                    continue
+                try:
+                    payload = self._commands.run("download_history", part.notification)
+                except Exception as error:
+                    log.warning("A part of the history could not be downloaded (%s).", type(error).__name__)
+                    with lock:
+                        parts.failed(part, is_gone=bool(FILE_GONE.search(str(error))))
+                else:
+                    self._spool("HistorySync", payload)
+                    self._writer.flush()
+                    with lock:
+                        parts.fetched(part)
+        except StorageError as error:
+            self._on_storage_error(error)
 
     def _send_notifications(self) -> None:
         with suppress(OSError):
@@ -171,18 +209,13 @@ class Session:
         left_at = time.monotonic()
         while self._handling.locked() or time.monotonic() - max(left_at, self._last_event_at) < _QUIET_SECONDS:
             time.sleep(_POLL_SECONDS)
-        self._flush_now()
+        self._writer.flush()
 
     def _has_work_under_way(self) -> bool:
-        return self._blobs_due > 0 or any(call.is_alive() for call in self._calls)
-
-
-def _announces_history(name: str, payload: bytes) -> bool:
-    with suppress(DecodeError):
-        event = library.Message.FromString(payload) if name == "Message" else library.Message()
-        is_own = event.Info.MessageSource.IsFromMe
-        return bool(is_own and event.Message.protocolMessage.HasField("historySyncNotification"))
-    return False
+        with suppress(StorageError):
+            if self._is_connected and self._writer.history_parts.expected():
+                return True
+        return any(call.is_alive() for call in self._calls)
 
 
 def _divert_go_output(file: Path) -> None:

@@ -1,5 +1,6 @@
 """The library's own database, read for what it raises no events about: the account, the address book, LID pairs."""
 
+import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -7,6 +8,15 @@ from typing import Any
 
 from recado_core.events import Account
 from recado_core.identifiers import parse_jid
+from recado_gateway.local_db import BUSY_SECONDS, StorageError, delete_database, is_corruption, is_damaged
+
+RUNNING_MARKER = "session.running"  # exists while a session process may hold messages that are not in the spool
+
+log = logging.getLogger(__name__)
+
+
+class SessionDamaged(StorageError):
+    """`session.db` is corrupt."""
 
 
 class SessionStore:
@@ -32,18 +42,37 @@ class SessionStore:
         return self._rows("whatsmeow_lid_map", "pn || '@s.whatsapp.net', lid || '@lid'")
 
     def changed_at(self) -> int:
-        return self._path.stat().st_mtime_ns
+        return self._path.stat().st_mtime_ns if self._path.exists() else 0
+
+    def repair(self) -> bool:
+        """Rebuild a damaged file from its rows, and return whether it is sound. No session process may be running."""
+        if not is_damaged(self._path):
+            return True
+        copy = self._path.with_name("session.rebuilt")
+        delete_database(copy)
+        try:
+            with closing(sqlite3.connect(self._path)) as damaged, closing(sqlite3.connect(copy)) as rebuilt:
+                rebuilt.executescript("\n".join(damaged.iterdump()))
+                rebuilt.execute("SELECT jid FROM whatsmeow_device")
+        except (sqlite3.Error, ValueError):
+            delete_database(copy)
+            return False
+        copy.replace(self._path)
+        log.warning("%s was damaged, and has been rebuilt from its rows.", self._path)
+        return True
 
     def delete(self) -> None:
         """Delete the session. No session process may be running."""
-        for name in (self._path.name, f"{self._path.name}-journal"):
-            self._path.with_name(name).unlink(missing_ok=True)
+        delete_database(self._path)
 
     def _rows(self, table: str, columns: str) -> list[Any]:
         if not self._path.exists():
             return []
         # Not read-only, which could not roll back what a killed process left half written.
-        with closing(sqlite3.connect(self._path)) as database:
-            database.text_factory = lambda text: text.decode(errors="replace")
-            has_table = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall()
-            return database.execute(f"SELECT {columns} FROM {table}").fetchall() if has_table else []
+        try:
+            with closing(sqlite3.connect(self._path, BUSY_SECONDS)) as database:
+                database.text_factory = lambda text: text.decode(errors="replace")
+                has_table = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall()
+                return database.execute(f"SELECT {columns} FROM {table}").fetchall() if has_table else []
+        except sqlite3.Error as error:
+            raise (SessionDamaged if is_corruption(error) else StorageError)(self._path) from error

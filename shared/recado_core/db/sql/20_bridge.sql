@@ -15,3 +15,6 @@ GRANT SELECT ON preferences_in_force TO recado_ingest, recado_worker, recado_mcp
 CREATE VIEW assistant_health AS SELECT seen_at, coalesce(report ->> 'problem', '') AS problem FROM assistant;
 
 GRANT SELECT ON assistant_health TO recado_mcp;
+
+-- Ingest rebuilds damaged indexes.
+GRANT MAINTAIN ON ALL TABLES IN SCHEMA public TO recado_ingest;
