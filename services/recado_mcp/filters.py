@@ -8,7 +8,7 @@ from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.people.lookup import find_chat, find_person
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.names import CHAT_COLUMNS, ChatRef
 from recado_core.search.timeline import MessageFilter, Position
 from recado_core.text.folding import fold
 from recado_mcp.cursors import Purpose, moment_at, not_a_cursor, read_cursor, seconds_of, write_cursor
@@ -118,7 +118,7 @@ def date_of(call: Call, typed: str, *, is_end: bool = False) -> datetime | None:
 def _party(connection: Connection, table: str, party_id: int) -> ChatRef | None:
     if not party_id:
         return None
-    row: Any = connection.execute(f"SELECT {PARTY_COLUMNS} FROM {table} WHERE id = %s::bigint", [party_id]).fetchone()
+    row: Any = connection.execute(f"SELECT {CHAT_COLUMNS} FROM {table} WHERE id = %s::bigint", [party_id]).fetchone()
     if row is None:
         raise not_a_cursor()
     return ChatRef.of(row)

@@ -9,7 +9,7 @@ from recado_core.archive.people import find_or_add
 from recado_core.db.connection import Connection
 from recado_core.i18n import _
 from recado_core.people.lookup import find_chat, resolve_jid
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.names import CHAT_COLUMNS, ChatRef
 
 router = APIRouter()
 
@@ -25,7 +25,7 @@ _SET_HIDDEN = """
 def hidden_chats(connection: Database) -> list[HiddenChat]:
     rows = connection.execute(
         f"""SELECT * FROM (
-                SELECT DISTINCT ON (match_key(jid)) {PARTY_COLUMNS}, message_count, was_locked, name_key
+                SELECT DISTINCT ON (match_key(jid)) {CHAT_COLUMNS}, message_count, was_locked, name_key
                 FROM chat WHERE hidden ORDER BY match_key(jid), message_count DESC
             ) hidden ORDER BY name_key, jid"""
     )

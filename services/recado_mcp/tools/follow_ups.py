@@ -11,7 +11,7 @@ from recado_core.db.connection import scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.people.lookup import find_chat
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.names import CHAT_COLUMNS, ChatRef
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.timeline import MessageFilter
 from recado_core.text.formatting import local_time
@@ -27,7 +27,7 @@ _LONGEST_LAST_WORD = 400
 
 # Chats are sorted first and looked into one by one, so the work ends with the page.
 _FOLLOW_UPS = f"""
-    SELECT {", ".join(f"chat.{column}" for column in PARTY_COLUMNS.split(", "))}, last_at, last.id AS number
+    SELECT {", ".join(f"chat.{column}" for column in CHAT_COLUMNS.split(", "))}, last_at, last.id AS number
     FROM (
         SELECT * FROM chat
         WHERE (last_at >= %(since)s OR dismissed_until >= %(since)s) AND (last_at, id) > (%(at)s, %(id)s::bigint)

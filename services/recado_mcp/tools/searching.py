@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from recado_core.db.connection import Connection, as_array
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.names import CHAT_COLUMNS, ChatRef
 from recado_core.render.lines import load_lines
 from recado_core.search.engine import HitCount, SearchResult, count_hits, search
 from recado_core.search.query import Query
@@ -141,7 +141,7 @@ def _summary(connection: Connection, count: HitCount, with_chats: bool) -> str:
     if len(count.by_chat) < 2 or not with_chats:
         return total
     shown = list(count.by_chat)[:_CHATS_SHOWN]
-    rows = connection.execute(f"SELECT {PARTY_COLUMNS} FROM chat WHERE id = ANY (%s::int[])", [as_array(shown)])
+    rows = connection.execute(f"SELECT {CHAT_COLUMNS} FROM chat WHERE id = ANY (%s::int[])", [as_array(shown)])
     labels = {row.id: ChatRef.of(row).label for row in rows}
     chats = [f"{labels[chat]} ×{count.by_chat[chat]}" for chat in shown if chat in labels]
     listed = _("They are in {count} chats: {chats}").format(count=len(count.by_chat), chats="; ".join(chats))

@@ -1,7 +1,6 @@
 """An upload as a set of named files. Names are only ever looked up: nothing is unpacked under them."""
 
 import shutil
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from zipfile import ZipInfo
 from recado_core.api.imports import MAX_IMPORT_BYTES, import_is_too_large
 from recado_core.storage.disk_space import check_room
 from recado_core.storage.zips import CHUNK, open_zip
+from recado_core.text.characters import normalize
 
 _UTF8_FLAG = 0x800
 
@@ -62,7 +62,7 @@ def _path_of(entry: ZipInfo) -> str:
 
 def nfc(name: str) -> str:
     """Normalise a file name. A Mac writes accents apart from their letters."""
-    return unicodedata.normalize("NFC", name)
+    return normalize("NFC", name)
 
 
 def base_name(path: str) -> str:

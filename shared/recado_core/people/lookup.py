@@ -20,7 +20,7 @@ from recado_core.identifiers import (
     parse_jid,
     parse_phone,
 )
-from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef, ChatRow
+from recado_core.people.names import CHAT_COLUMNS, SELF_CHOSEN, ChatRef, ChatRow
 from recado_core.text.characters import storable
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_core.text.folding import fold
@@ -125,7 +125,7 @@ def list_chats(
     return (
         connection.cursor(row_factory=class_row(ListedChat))
         .execute(
-            f"""SELECT {PARTY_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
+            f"""SELECT {CHAT_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
             FROM chat WHERE {wanted} {f"AND ({recency}, id) < (%(at)s, %(id)s)" if before else ""}
             ORDER BY {recency} DESC, id DESC LIMIT {limit:d}""",
             values,
@@ -144,7 +144,7 @@ def _find(connection: Connection, table: _Table, typed: str, region: str) -> Cha
     if jid:
         rows = _by_address(connection, table, jid)
     elif fold(typed) in _WORDS_FOR_ONESELF:
-        rows = _matching(connection, f"SELECT {PARTY_COLUMNS} FROM {table} WHERE is_self")
+        rows = _matching(connection, f"SELECT {CHAT_COLUMNS} FROM {table} WHERE is_self")
     elif looks_like_number(typed) and len(digits_of(typed)) >= PHONE_DIGITS:
         rows = _by_last_digits(connection, table, digits_of(typed))
     else:
@@ -172,7 +172,7 @@ def _by_address(connection: Connection, table: _Table, jid: str) -> list[_Match]
         connection,
         f"""SELECT DISTINCT ON (id) party.*, address.jid = %(jid)s AS is_exact
             FROM {"address" if table == "chat" else "person_address"} address,
-                LATERAL (SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE id = chat_id OFFSET 0) party
+                LATERAL (SELECT {CHAT_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE id = chat_id OFFSET 0) party
             WHERE key = (SELECT match_key(%(jid)s)) ORDER BY id, is_exact DESC""",
         {"jid": jid},
     )
@@ -181,7 +181,7 @@ def _by_address(connection: Connection, table: _Table, jid: str) -> list[_Match]
 
 
 def _by_last_digits(connection: Connection, table: _Table, digits: str) -> list[_Match]:
-    query = f"SELECT {PARTY_COLUMNS} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
+    query = f"SELECT {CHAT_COLUMNS} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
     return _matching(connection, query, [number_patterns(digits)])
 
 
@@ -195,7 +195,7 @@ def _by_name(connection: Connection, table: _Table, typed: str) -> list[_Match]:
         conditions.append("is_group(jid)")
     rows = _matching(
         connection,
-        f"""SELECT {PARTY_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE {" AND ".join(conditions)}
+        f"""SELECT {CHAT_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE {" AND ".join(conditions)}
             ORDER BY saved_name IS NULL, name_key, id""",
         {"words": _like_patterns(name)},
     )

@@ -10,14 +10,14 @@ from recado_core.text.escaping import clipped, escape_text, plain_name
 from recado_core.text.folding import fold
 
 SELF_CHOSEN = "~"  # as WhatsApp marks them
-PARTY_COLUMNS = "id, jid, name, saved_name, is_self"
+CHAT_COLUMNS = "id, jid, name, saved_name, is_self"
 
 _WORDS_FOR_THE_OWNER = frozenset({"me", "eu", "yo", "you", "voce", "owner", "someone", "alguem"})
 
 
 @dataclass(frozen=True)
 class ChatRow:
-    """The `PARTY_COLUMNS` of a row of `chat` or `person`."""
+    """The `CHAT_COLUMNS` of a row of `chat` or `person`."""
 
     id: int
     jid: str

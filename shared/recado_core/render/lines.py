@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, as_array
 from recado_core.i18n import _
-from recado_core.people.names import PARTY_COLUMNS, ChatRef, someone
+from recado_core.people.names import CHAT_COLUMNS, ChatRef, someone
 from recado_core.render.labels import AWAITED, SPEECH, event_label, kind_label, label_of
 from recado_core.text.escaping import clipped, escape_quoted, escape_text, plain_name
 from recado_core.text.formatting import local_time
@@ -148,8 +148,8 @@ def _load_chat_refs(connection: Connection, rows: list[Any], known: Collection[i
     if not (chats or people):
         return {}
     found = connection.execute(
-        f"""SELECT {PARTY_COLUMNS} FROM chat WHERE id = ANY (%s::int[])
-            UNION ALL SELECT {PARTY_COLUMNS} FROM person WHERE id = ANY (%s::int[])""",
+        f"""SELECT {CHAT_COLUMNS} FROM chat WHERE id = ANY (%s::int[])
+            UNION ALL SELECT {CHAT_COLUMNS} FROM person WHERE id = ANY (%s::int[])""",
         [as_array(chats), as_array(people)],
     )
     return {row.id: ChatRef.of(row) for row in found.fetchall()}

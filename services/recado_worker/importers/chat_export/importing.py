@@ -19,7 +19,7 @@ from recado_core.errors import Refusal
 from recado_core.events import ChatInfo, Contact, Event
 from recado_core.i18n import _
 from recado_core.identifiers import is_group, looks_like_number
-from recado_core.people.names import PARTY_COLUMNS, SELF_CHOSEN, ChatRef
+from recado_core.people.names import CHAT_COLUMNS, SELF_CHOSEN, ChatRef
 from recado_core.text.formatting import format_number, format_time
 from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportContext
 from recado_worker.importers.bundle import base_name, folder_of, nfc
@@ -68,7 +68,7 @@ def import_chat(
     _store_names(context, jid, found.title, senders)
 
     _report_warnings(context.notes, warnings, overlap)
-    chat = connection.execute(f"SELECT {PARTY_COLUMNS} FROM chat WHERE jid = %s", [jid]).fetchone()
+    chat = connection.execute(f"SELECT {CHAT_COLUMNS} FROM chat WHERE jid = %s", [jid]).fetchone()
     sentences = [
         _("Imported {added} new messages, of {read} in the file, into {chat}.").format(
             added=context.counts["added"], read=total, chat=ChatRef.of(chat).title if chat else jid

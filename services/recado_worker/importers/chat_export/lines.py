@@ -11,11 +11,11 @@ from babel import Locale
 from recado_core.errors import Refusal
 from recado_core.events import MAX_TEXT
 from recado_core.i18n import _
+from recado_core.text.characters import DIRECTION_MARKS, storable
 from recado_core.text.formatting import format_number
 
 MAX_LINE = 1 << 20
 MAX_AUTHOR = 150
-DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufeff"
 
 _GAP = rf"[\s{DIRECTION_MARKS}]{{0,4}}"
 _WORDS = r"[^\d\[\]:\-\u2013\n]{0,24}?"  # commas, `at`, and the part of the day, which some languages put first
@@ -71,7 +71,7 @@ def read_entries(
         if len(line) > MAX_LINE:
             sentence = _("Line {number} is over {limit} characters long, so this is not a chat export.")
             raise Refusal(sentence.format(number=number, limit=format_number(MAX_LINE)), 413)
-        line = line.removesuffix("\n").replace("\0", "")
+        line = storable(line.removesuffix("\n"))
         if header := _HEADER.match(line):
             its_style = (header["bracket"], header["separator"], bool(header["seconds"]))
             if its_style == (style or its_style) and (started := _start(header, line, number)) and accepts(started):

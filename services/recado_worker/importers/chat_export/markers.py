@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recado_core.events import Kind
-from recado_worker.importers.chat_export.lines import DIRECTION_MARKS, plain_name
+from recado_core.text.characters import DIRECTION_MARKS, LEADING_MARKS
+from recado_worker.importers.chat_export.lines import plain_name
 
 Meaning = Kind | Literal["deleted", "deleted_by_owner", "system", "missed_call"]
 
@@ -60,7 +61,7 @@ _IOS_FILE = re.compile(r"<\s?(?P<marker>[^<>:\n]{1,40}?)\s?[:\uff1a] ?(?P<name>[
 _GENERATED_NAME = re.compile(r"[A-Z]{3}-\d{8}-WA\d{4}|\d{8}-[A-Z]{3,7}-\d{4}-\d\d-\d\d")
 _PLACE = re.compile(r"[^\n]{0,200}: https://maps\.google\.com/\?q=(?P<latitude>-?[\d.]+),(?P<longitude>-?[\d.]+)")
 _POLL = re.compile(r"(POLL|ENQUETE|ENCUESTA|UMFRAGE|SONDAGE|SONDAGGIO) ?:\n")
-_MARKS = re.compile("[\u200e\u200f]")
+_MARKS = re.compile(f"[{LEADING_MARKS}]")
 _TYPES = {".opus": "audio/ogg", ".ogg": "audio/ogg", ".m4a": "audio/mp4", ".webp": "image/webp", ".vcf": "text/vcard"}
 
 
@@ -74,7 +75,7 @@ class ParsedBody:
 
 def read_body(written: str, files: Container[str]) -> ParsedBody:
     """Classify a body. `files`, the names that came with the export, identify an attachment in any language."""
-    is_marked = written.startswith(("\u200e", "\u200f"))
+    is_marked = written.startswith(tuple(LEADING_MARKS))
     text = _MARKS.sub("", written).strip()
     edited = _EDITED.search(text[-60:]) if text.endswith(">") else None
     if edited:
@@ -128,7 +129,7 @@ def _placeholder(text: str, written: str) -> ParsedBody | None:
     if not text:
         return ParsedBody("unknown")
     # iOS puts its mark before the placeholder, which may follow a caption.
-    caption, mark, last = written.rpartition("\u200e")
+    caption, mark, last = written.rpartition(LEADING_MARKS[0])
     if is_bracketed:
         caption, last = rest, first
     words = last.strip("<>. ").casefold()

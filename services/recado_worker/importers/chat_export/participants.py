@@ -9,8 +9,8 @@ from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.identifiers import is_group, parse_phone
-from recado_core.people.lookup import AmbiguousChat, NoSuchChat, find_chat
-from recado_core.people.names import PARTY_COLUMNS, ChatRef
+from recado_core.people.lookup import AmbiguousChat, NoSuchChat, resolve_jid
+from recado_core.people.names import CHAT_COLUMNS, ChatRef
 from recado_core.text.folding import fold
 from recado_worker.importers.batch import NeedsAnswer
 from recado_worker.importers.chat_export.overlap import OWNER, Overlap
@@ -97,10 +97,8 @@ class ParticipantResolver:
 
     def _typed_chat(self, typed: str) -> str:
         try:
-            return find_chat(self.connection, typed, self.region).jid
+            return resolve_jid(self.connection, typed, self.region)
         except NoSuchChat as unknown:
-            if unknown.jid:
-                return unknown.jid
             raise self._which_chat(str(unknown)) from None
         except AmbiguousChat as ambiguous:
             raise self._which_chat(candidates=ambiguous.candidates) from None
@@ -134,7 +132,7 @@ class ParticipantResolver:
 
     def _named(self, name: str, condition: str = "true") -> list[ChatRef]:
         rows = self.connection.execute(
-            f"SELECT {PARTY_COLUMNS} FROM chat WHERE name_key = folded(%s) AND {condition} LIMIT {_MAX_CHOICES}",
+            f"SELECT {CHAT_COLUMNS} FROM chat WHERE name_key = folded(%s) AND {condition} LIMIT {_MAX_CHOICES}",
             [name],
         )
         return [ChatRef.of(row) for row in rows]
@@ -149,7 +147,7 @@ class ParticipantResolver:
         found = candidates or [
             party
             for name in names
-            for party in self._named(name.lstrip("~ "), "jid NOT LIKE '%%@export' AND NOT is_self")
+            for party in self._named(name.lstrip("~ "), "NOT is_placeholder(jid) AND NOT is_self")
         ]
         choices = [ImportChoice(value=party.jid, label=party.title) for party in list(found)[:_MAX_CHOICES]]
         if not self._titled_author():

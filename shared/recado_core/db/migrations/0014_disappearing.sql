@@ -20,7 +20,9 @@ CREATE TABLE expired_content (
 );
 
 ALTER TABLE message ADD COLUMN quote_chat_id int; -- where the quoted message is, if not in this chat
-CREATE INDEX message_quoting_elsewhere ON message (quote_chat_id, quote_id) WHERE quote_chat_id IS NOT NULL;
+CREATE INDEX message_quoting_elsewhere ON message (quote_chat_id) WHERE quote_chat_id IS NOT NULL; -- for each merge
+CREATE INDEX message_copying_elsewhere ON message (quote_chat_id, quote_id)
+WHERE quote_chat_id IS NOT NULL AND quote_text IS NOT NULL;
 
 -- A private reply to a group message was stored with a copy of it, and no word of the group.
 UPDATE message reply SET quote_chat_id = original.chat_id,
