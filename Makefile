@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/uv
 BIN := .venv/bin
-SLOW_SUITES := test-browser test-compose test-faults test-interop test-load test-packaging
+SLOW_SUITES := test-browser test-compose test-faults test-interop test-load test-packaging test-speech
 
 .PHONY: run demo install test lint bench settings-doc catalogue $(SLOW_SUITES)
 

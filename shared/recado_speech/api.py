@@ -49,6 +49,10 @@ class ApiEngine(Engine):
         self._language = settings.language
         self.model = settings.transcription_model
 
+    def describe(self) -> list[str]:
+        sentence = _("{model} runs on the service at {host}, because RECADO_TRANSCRIPTION is api.")
+        return [sentence.format(model=self.model, host=self._url.host)]
+
     def prepare(self, on_download: Progress | None = None) -> None:
         """Do nothing: there is no model to load."""
 

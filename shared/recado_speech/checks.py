@@ -80,3 +80,12 @@ def is_invented(echo: str, unhinted: str) -> bool:
     """Whether an echo of the hint was not said. If it was, the model writes something like it without the hint."""
     letters = ("".join(words(echo)), "".join(words(unhinted)))
     return SequenceMatcher(None, *letters, autojunk=False).ratio() < ALIKE
+
+
+def is_sparse(text: str, piece: Piece) -> bool:
+    """Whether the text is too short for the amount of sound, even if only half of that is speech."""
+    return len(text.encode()) < MIN_BYTES_PER_SECOND * (piece.active_seconds - 1) / 2
+
+
+def is_latin(text: str) -> bool:
+    return all(ord(character) < 0x250 for character in text if character.isalpha())

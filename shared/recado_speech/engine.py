@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recado_speech.errors import BadAudioError
 
-# Called with how much is done and the total: seconds of a note, or bytes of a model.
+# Called with how much is done and the total: seconds of a note, or the work of getting a model.
 Progress = Callable[[float, float], None]
 
 # A text is uncertain once this share of it is, or this many characters.
@@ -36,7 +36,10 @@ class Transcript:
 class Engine(ABC):
     name: str
     model: str  # an automatic choice is only certain after `prepare`
-    device: str = ""  # "cpu" or "cuda", once a local engine is prepared
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """Say in sentences which models run, where, and why. Call `prepare` first."""
 
     @abstractmethod
     def prepare(self, on_download: Progress | None = None) -> None:

@@ -1,25 +1,16 @@
 """Transcribe on this machine."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from recado_core.config.settings import Settings
 from recado_core.i18n import _
-from recado_speech import hardware
 from recado_speech.engine import Engine, Progress, Segment, Transcript, join_segments, language_code
-from recado_speech.errors import BadAudioError, ConfigurationError, SpeechError
+from recado_speech.errors import BadAudioError, ConfigurationError
+from recado_speech.loading import LoadedModels, load_models
 from recado_speech.recogniser import PieceTask, Recogniser
 from recado_speech.slices import Slice, read_slices
-from recado_speech.whisper import models
-from recado_speech.whisper.backend import ModelBackend
-from recado_speech.whisper.ctranslate import CTranslateBackend
-from recado_speech.whisper.onnx_backend import OnnxBackend
-from recado_speech.whisper.recogniser import WhisperRecogniser
-from recado_speech.whisper.tokenizer import WhisperTokenizer
-
-log = logging.getLogger(__name__)
 
 PIECE_SECONDS = 20.0  # shorter pieces are a little faster, and lose context
 
@@ -45,23 +36,16 @@ class LocalEngine(Engine):
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._threads = settings.threads or hardware.default_threads()
-        self._use_gpu = settings.device != "cpu" and hardware.has_gpu()
-        self._loaded: Recogniser | None = None
-        self.model = settings.model.strip() or (models.LARGE if self._wants_large() else models.SMALL)
+        self._loaded: LoadedModels | None = None
+        self.model = settings.model.strip()
+
+    def describe(self) -> list[str]:
+        return self._loaded.description if self._loaded else []
 
     def prepare(self, on_download: Progress | None = None) -> None:
-        if self._loaded is not None:
-            return
-        if self._settings.device == "cuda" and not self._use_gpu:
-            raise ConfigurationError(_("RECADO_DEVICE is cuda, but no GPU was found. Check its driver, or use auto."))
-        try:
-            self._loaded = self._load(on_download)
-        except SpeechError:
-            raise
-        except Exception as error:  # the libraries' loaders share no narrower type
-            sentence = _("The speech model {name} could not be loaded: {error}")
-            raise ConfigurationError(sentence.format(name=self.model, error=error)) from error
+        if self._loaded is None:
+            self._loaded = load_models(self._settings, on_download)
+            self.model = self._loaded.name
 
     def transcribe(
         self,
@@ -116,7 +100,7 @@ class LocalEngine(Engine):
         if not tasks:
             return []
         language = note.language or self._recogniser.detect_language(tasks, note.fallback_language)
-        if language not in self._recogniser.languages:
+        if not self._recogniser.model_for(language):
             sentence = _(
                 "The speech model knows no language called {language!r}. "
                 "Set RECADO_LANGUAGE to a code such as pt or en, or leave it empty."
@@ -139,40 +123,13 @@ class LocalEngine(Engine):
 
     def _transcript(self, note: NoteInProgress) -> Transcript:
         joined, seconds = join_segments(note.segments), note.end - note.start
+        model = (note.text_language and self._recogniser.model_for(note.text_language)) or self.model
         return Transcript(
-            joined.text, note.text_language, self.name, self.model, seconds, note.resume_at, joined.is_uncertain
+            joined.text, note.text_language, self.name, model, seconds, note.resume_at, joined.is_uncertain
         )
 
     @property
     def _recogniser(self) -> Recogniser:
         self.prepare()
         assert self._loaded is not None
-        return self._loaded
-
-    def _wants_large(self) -> bool:
-        return self._use_gpu or hardware.keeps_up_with_large_model(self._threads)
-
-    def _load(self, on_download: Progress | None) -> Recogniser:
-        if name := self._settings.model.strip():
-            folder = models.find_model(name, on_download)
-        else:
-            self.model, folder = models.automatic_model(self._wants_large(), on_download)
-        tokens = WhisperTokenizer(models.find_tokenizer(folder))
-        network: ModelBackend
-        if self._use_gpu:
-            try:
-                network = CTranslateBackend(folder, "cuda", self._threads)
-            except RuntimeError as error:
-                if self._settings.device == "cuda":
-                    raise
-                log.warning("The GPU cannot be used, so the CPU is: %s", error)
-                self._use_gpu = False
-                return self._load(on_download)  # an automatic model may now be a smaller one
-        else:
-            try:
-                network = OnnxBackend(folder, tokens, self._threads)
-            except Exception as error:
-                log.warning("The model runs on CTranslate2, which is slower on a CPU: %r", error)
-                network = CTranslateBackend(folder, "cpu", self._threads)
-        self.device = "cuda" if self._use_gpu else "cpu"
-        return WhisperRecogniser(network, tokens, self._settings.short_window)
+        return self._loaded.recogniser

@@ -12,7 +12,7 @@ from recado_speech.audio import RATE, Samples
 
 CLEARLY_VOICE, SURELY_VOICE, MAYBE_VOICE = 0.85, 0.5, 0.2
 MIN_VOICE_SECONDS = 0.09
-MIN_ACTIVE_SECONDS = 0.25  # of sound that the voice detector does not vouch for
+MIN_ACTIVE_SECONDS = 0.15  # of sound that the voice detector does not vouch for
 MARGIN_SECONDS = 0.4  # kept around speech: the detector is late for soft first sounds and early for last ones
 SKIPPED_PAUSE_SECONDS = 3.0
 KEPT_PAUSE_SECONDS = 0.7

@@ -1,6 +1,6 @@
 """The interface between the local engine and a speech model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,8 +20,8 @@ class Recogniser(Protocol):
     def batch_size(self) -> int:
         """How many tasks are worth giving to `recognise` together."""
 
-    @property
-    def languages(self) -> Collection[str]: ...
+    def model_for(self, language: str) -> str | None:
+        """Name the model that transcribes this language, if any knows it."""
 
     def detect_language(self, tasks: Sequence[PieceTask], fallback: str) -> str:
         """Detect the language of one note's pieces. `fallback` settles a doubt."""

@@ -20,12 +20,12 @@ def silence(seconds):
     return np.zeros(round(seconds * RATE), np.float32)
 
 
-def write_audio(path, samples, codec="libopus", rate=RATE, layout="mono"):
+def write_audio(path, samples, codec="libopus", rate=RATE, layout="mono", as_whatsapp=False):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, layout=layout)
         if codec == "libopus":
-            stream.bit_rate = 20_000
-            stream.options = {"compression_level": "0"}
+            stream.bit_rate = 18_000 if as_whatsapp else 20_000
+            stream.options = {} if as_whatsapp else {"compression_level": "0"}  # which is much quicker
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="flt", layout="mono")
         frame.sample_rate = RATE
         container.mux(stream.encode(frame))

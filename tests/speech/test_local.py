@@ -132,7 +132,8 @@ def test_the_full_window_can_be_asked_for():
 def test_an_unusable_gpu_gives_way_to_the_cpu_unless_it_was_demanded(monkeypatch):
     monkeypatch.setattr(hardware, "has_gpu", lambda: True)
     engine = open_engine(Settings(model=TINY, threads=1))
-    assert (engine.transcribe(TRAIN).text, engine.device) == (TRAIN_TEXT, "cpu")
+    assert engine.transcribe(TRAIN).text == TRAIN_TEXT
+    assert "runs on the CPU" in engine.describe()[0] and "The GPU could not be used." in engine.describe()[-1]
     with pytest.raises(ConfigurationError, match="CUDA"):
         open_engine(Settings(model=TINY, device="cuda")).prepare()
 

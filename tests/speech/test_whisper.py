@@ -42,7 +42,9 @@ def recognise(backend, tokenizer, tiny_folder, monkeypatch):
         fault = DecodeResult(plain.encode(wrong, add_special_tokens=False).ids, sureness)
         monkeypatch.setattr(backend, "decode", lambda asked: [fault if when(r) else decode([r])[0] for r in asked])
         return (
-            WhisperRecogniser(backend, tokenizer, short_window=True).recognise([PieceTask(piece, HINT, "en")])[0].text
+            WhisperRecogniser("tiny", backend, tokenizer, short_window=True)
+            .recognise([PieceTask(piece, HINT, "en")])[0]
+            .text
         )
 
     return recognise
@@ -80,7 +82,7 @@ def test_a_recited_hint_gives_way_to_what_was_said(recognise):
 def test_a_note_that_only_says_what_the_hint_holds_keeps_the_spelling_of_the_hint(backend, tokenizer):
     said = "Please call Kathryn about the house."
     text = (
-        WhisperRecogniser(backend, tokenizer, True)
+        WhisperRecogniser("tiny", backend, tokenizer, True)
         .recognise([PieceTask(piece_of(NAME), f"Kathryn, {said}", "en")])[0]
         .text
     )
@@ -106,7 +108,7 @@ def test_a_sentence_passed_over_in_a_text_of_likely_length_is_found(backend, tok
         return whole
 
     monkeypatch.setattr(backend, "decode", lambda asked: [without_the_train([request]) for request in asked])
-    text = WhisperRecogniser(backend, tokenizer, True).recognise([PieceTask(piece, "", "en")])[0].text
+    text = WhisperRecogniser("tiny", backend, tokenizer, True).recognise([PieceTask(piece, "", "en")])[0].text
     assert "station" not in texts[0] and not is_truncated(texts[0], piece) and not has_gap(texts[0], (), piece)
     assert "train leaves the station" in text and "flowers" in text and "Friday" in text
 
@@ -115,7 +117,7 @@ def test_a_piece_written_in_full_is_heard_only_once(backend, tokenizer, monkeypa
     decode, asked = backend.decode, []
     monkeypatch.setattr(backend, "decode", lambda requests: asked.extend(requests) or decode(requests))
     text = (
-        WhisperRecogniser(backend, tokenizer, False)
+        WhisperRecogniser("tiny", backend, tokenizer, False)
         .recognise([PieceTask(piece_of(GARDEN, 1, TRAIN), "", "en")])[0]
         .text
     )
@@ -148,7 +150,7 @@ def test_the_usual_language_settles_doubt_but_does_not_overrule(
 ):
     monkeypatch.setattr(backend, "language_probabilities", lambda _: chances)
     assert (
-        WhisperRecogniser(backend, tokenizer, True).detect_language([PieceTask(piece_of(THANKS), "")], usual)
+        WhisperRecogniser("tiny", backend, tokenizer, True).detect_language([PieceTask(piece_of(THANKS), "")], usual)
         == expected
     )
 

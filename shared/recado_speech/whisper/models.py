@@ -1,4 +1,4 @@
-"""From what the owner wrote as the model to a faster-whisper folder on this machine."""
+"""Find the faster-whisper folder for a model's name, downloading and converting it if need be."""
 
 import json
 import logging
@@ -15,25 +15,10 @@ from recado_speech.errors import ConfigurationError
 log = logging.getLogger(__name__)
 
 LARGE, SMALL = "large-v3-turbo", "small"
-LARGE_REFUSED = "large-model-unavailable"
 ALIASES = {"turbo": LARGE, "large": "large-v3", "large-v1": "large"}
 CHECKPOINT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "preprocessor_config.json")
 # By the size of a model's vocabulary, a checkpoint with the same one.
 SAME_TOKENS = {51864: "openai/whisper-tiny.en", 51865: "openai/whisper-tiny", 51866: "openai/whisper-large-v3-turbo"}
-
-
-def automatic_model(wants_large: bool, on_download: Progress | None) -> tuple[str, Path]:
-    if not wants_large:
-        return SMALL, find_model(SMALL, on_download)
-    # Remembering the failure spares every later start a wait on the network.
-    if not cached_folder(LARGE_REFUSED).exists():
-        try:
-            return LARGE, find_model(LARGE, on_download)
-        except ConfigurationError:
-            log.warning("%s cannot be had, so %s is used. Set RECADO_MODEL=%s to try again.", LARGE, SMALL, LARGE)
-    folder = find_model(SMALL, on_download)
-    build_once(LARGE_REFUSED, lambda _folder: None)
-    return SMALL, folder
 
 
 def find_model(name: str, on_download: Progress | None = None) -> Path:
@@ -51,7 +36,7 @@ def find_model(name: str, on_download: Progress | None = None) -> Path:
 
 
 def find_tokenizer(folder: Path) -> Path:
-    """CTranslate2's converter leaves it out unless asked."""
+    """Find the model's tokenizer, which CTranslate2's converter leaves out unless asked."""
     if (beside := folder / "tokenizer.json").is_file():
         return beside
     from recado_speech.download import hub_file

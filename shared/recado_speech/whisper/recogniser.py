@@ -62,7 +62,8 @@ class WhisperHypothesis:
 
 
 class WhisperRecogniser:
-    def __init__(self, backend: ModelBackend, tokenizer: WhisperTokenizer, short_window: bool) -> None:
+    def __init__(self, name: str, backend: ModelBackend, tokenizer: WhisperTokenizer, short_window: bool) -> None:
+        self._name = name
         self._backend = backend
         self._tokenizer = tokenizer
         self._short_window = short_window and backend.suits_short_window
@@ -70,7 +71,9 @@ class WhisperRecogniser:
         # Kept from detecting the language until decoding.
         self._windows: WeakKeyDictionary[PieceTask, EncodedWindow] = WeakKeyDictionary()
         self.batch_size = backend.batch_size
-        self.languages = set(tokenizer.languages)
+
+    def model_for(self, language: str) -> str | None:
+        return self._name if language in self._tokenizer.languages else None
 
     def detect_language(self, tasks: Sequence[PieceTask], fallback: str, favour_strongly: bool = False) -> str:
         """Detect the language of one note, from as few of its pieces as settle it."""
