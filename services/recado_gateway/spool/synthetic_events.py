@@ -1,10 +1,11 @@
 """Messages that the library raises no event for, in the form in which it would."""
 
+from recado_core.identifiers import server_of, user_of
 from recado_gateway.protos import e2e, library
 
 
 def library_jid(jid: str) -> library.JID:
-    user, _, server = jid.partition("@")
+    user, server = user_of(jid), server_of(jid)
     return library.JID(User=user, Server=server, RawAgent=0, Device=0, Integrator=0, IsEmpty=False)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from recado_core.identifiers import is_lid
 from recado_gateway.backends.neonize.errors import EMPTY_ANSWER, NOT_READY
 from recado_gateway.backends.neonize.library import (
     ChatPresence,
@@ -53,7 +54,7 @@ class Commands:
         return f"{found.JID.User}@{found.JID.Server}" if found.IsIn else None
 
     def other_address(self, jid: str) -> str | None:
-        translate = self._client.get_pn_from_lid if jid.endswith("@lid") else self._client.get_lid_from_pn
+        translate = self._client.get_pn_from_lid if is_lid(jid) else self._client.get_lid_from_pn
         other = translate(library_jid(jid))
         return f"{other.User}@{other.Server}" if other.User else None
 

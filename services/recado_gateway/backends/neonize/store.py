@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recado_core.events import Account
-from recado_core.identifiers import parse_jid
+from recado_core.identifiers import lid_jid, parse_jid, phone_jid
 from recado_gateway.local_db import BUSY_SECONDS, StorageError, delete_database, is_corruption, is_damaged
 
 RUNNING_MARKER = "session.running"  # exists while a session process may hold messages that are not in the spool
@@ -39,7 +39,7 @@ class SessionStore:
         )
 
     def pairs(self) -> list[tuple[str, str]]:
-        return self._rows("whatsmeow_lid_map", "pn || '@s.whatsapp.net', lid || '@lid'")
+        return [(phone_jid(phone), lid_jid(lid)) for phone, lid in self._rows("whatsmeow_lid_map", "pn, lid")]
 
     def changed_at(self) -> int:
         return self._path.stat().st_mtime_ns if self._path.exists() else 0
