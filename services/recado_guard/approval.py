@@ -11,19 +11,24 @@ from recado_guard.rows import StoredPreview
 from recado_guard.violations import RuleViolation
 
 SHORTEST_RELAY = timedelta(seconds=3)
+_WAIVERS = ("relay", "automatic")  # under these, no person need have seen the message
 
 
 def decider_for(ctx: RequestContext, preview: StoredPreview) -> Decider:
-    """Return who may approve this besides the owner, who always may."""
-    if preview.owner_only:
-        return "owner"
+    """Return who may approve this besides the owner, who always may. Every rule on approval is in this function."""
+    decider: Decider = ctx.preferences.approval
     if _has_grant(ctx, preview):
-        return "automatic"
-    return "owner" if people.is_scoped(ctx) else ctx.preferences.approval
+        decider = "automatic"
+    elif people.is_scoped(ctx):
+        decider = "owner"
+    needs_the_owner = preview.owner_only
+    needs_a_person = preview.is_group or preview.attached_message is not None
+    return "owner" if needs_the_owner or (needs_a_person and decider in _WAIVERS) else decider
 
 
 def check_decider(ctx: RequestContext, preview: StoredPreview, decider: Decider) -> None:
-    if decider not in ("owner", decider_for(ctx, preview)):
+    required = decider_for(ctx, preview)
+    if decider not in ("owner", required) and not (decider == "client" and required in _WAIVERS):
         sentence = _("Nothing was sent: the owner has just changed how messages are approved. Try again.")
         raise RuleViolation("unconfirmed", sentence, HTTPStatus.CONFLICT)
     if decider == "relay" and ctx.clock.now() - preview.prepared_at < SHORTEST_RELAY:

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from recado_core.api.guard import Blocked, BlockReport, BlockRequest
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
+from recado_core.identifiers import is_person
 from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list, replace_reason
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
@@ -14,7 +15,7 @@ from recado_guard.context import AuditSubject, RequestContext
 from recado_guard.invisible_chars import visible
 from recado_guard.recipients import find_address
 from recado_guard.rows import KnownName, columns
-from recado_guard.throttles import HOUR
+from recado_guard.throttles import count_this_hour
 from recado_guard.violations import RuleViolation
 
 MAX_BLOCKS_PER_HOUR = 200  # for each token
@@ -31,13 +32,11 @@ class _ListedRow(KnownName):
 def block_for_agent(ctx: RequestContext, request: BlockRequest) -> BlockReport:
     """Add one person. The answer is the same for a stranger, a hidden person and one already listed."""
     jid = find_address(ctx, request.who)
+    if not is_person(jid):
+        raise RuleViolation("not_a_person", _("Only a person can be put on the do-not-contact list, not a group."))
     if people.is_scoped(ctx):
         people.check_allowed(ctx, people.every_address(ctx, [jid]))
-    blocked = ctx.value(
-        "SELECT count(*) FROM audit WHERE event = 'blocked' AND token_name = %(name)s AND at > %(since)s",
-        name=ctx.token_name,
-        since=ctx.clock.now() - HOUR,
-    )
+    blocked = count_this_hour(ctx, "audit WHERE event = 'blocked' AND token_name = %(name)s", "at", name=ctx.token_name)
     if blocked >= MAX_BLOCKS_PER_HOUR:
         sentence = _("This token has added {count} people in an hour, which is the limit. Give the rest to the owner.")
         raise RuleViolation(

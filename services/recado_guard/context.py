@@ -35,6 +35,10 @@ class Clock:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def wait(self, stopping: threading.Event, seconds: float) -> bool:
+        """Pause a background loop, and return whether it should stop."""
+        return stopping.wait(seconds)
+
 
 @dataclass
 class AuditSubject:
@@ -45,6 +49,11 @@ class AuditSubject:
     jid: str = ""
     aliases: Sequence[str] = ()
     text: str = ""  # only beside a recipient, so that forgetting a person can find it
+    kind: str = "text"
+    target: int | None = None
+    digest: str = ""
+    edited: bool = False
+    send_at: datetime | None = None
 
 
 class RequestContext:
@@ -87,13 +96,16 @@ class RequestContext:
             self.run("SELECT pg_advisory_xact_lock(hashtext('guard'))")
             yield
 
-    def record(self, event: AuditEvent, *, rule: str = "", decided_by: str = "") -> UUID:
+    def record(self, event: AuditEvent, *, rule: str = "", decided_by: str = "", is_reply: bool = False) -> UUID:
         """Add a row on the subject to the audit log, and return its `uid`."""
         subject = self.subject
         uid: UUID = self.value(
-            """INSERT INTO audit (at, event, token_name, code, jid, aliases, text, rule, decided_by, disappears_at)
-               VALUES (
+            """INSERT INTO audit (
+                   at, event, token_name, code, jid, aliases, text, rule, decided_by, kind, target, digest, edited,
+                   send_at, is_reply, disappears_at
+               ) VALUES (
                    %(at)s, %(event)s, %(token_name)s, %(code)s, %(jid)s, %(aliases)s, %(text)s, %(rule)s, %(by)s,
+                   %(kind)s, %(target)s, %(digest)s, %(edited)s, %(send_at)s, %(is_reply)s,
                    (SELECT %(at)s + make_interval(secs => nullif(max(timer), 0))
                     FROM agent.chat WHERE id IN (SELECT chat_id FROM known_address WHERE jid = ANY (%(aliases)s)))
                ) RETURNING uid""",
@@ -106,6 +118,7 @@ class RequestContext:
             event=event,
             rule=rule,
             by=decided_by,
+            is_reply=is_reply,
         )
         return uid
 

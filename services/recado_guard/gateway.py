@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
+from recado_core.api.gateway import Found, Outcome, Pairing, PairRequest, Recipient, SpoolPosition
+from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.errors import Refusal
 from recado_core.http.unix_client import NoAnswer, SocketClient
 from recado_core.i18n import N_
@@ -12,6 +13,7 @@ from recado_core.i18n import N_
 _HEAD_SECONDS = 3
 _QUERY_SECONDS = 15
 _PAIRING_SECONDS = 40
+_UPLOAD_SECONDS = 310
 _SEND_SECONDS = 100  # the library itself waits 75 s for WhatsApp's acknowledgement
 _GATEWAY_IS_DOWN = N_("The gateway is not answering. It restarts by itself: try again in a minute.")
 
@@ -29,6 +31,12 @@ class GatewayClient:
 
     def look_up(self, jid: str) -> Found:
         return Found.model_validate_json(self._call("POST", "/look-up", Recipient(jid=jid)))
+
+    def group(self, jid: str) -> GroupFacts:
+        return GroupFacts.model_validate_json(self._call("POST", "/group", Recipient(jid=jid)))
+
+    def upload(self, file: OutgoingFile) -> OutgoingFile:
+        return OutgoingFile.model_validate_json(self._call("POST", "/upload", file, seconds=_UPLOAD_SECONDS))
 
     def show_typing(self, jid: str) -> None:
         self._call("POST", "/typing", Recipient(jid=jid))

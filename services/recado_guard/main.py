@@ -13,6 +13,7 @@ from recado_core.logs import start_logging
 from recado_guard.context import Clock, Dependencies
 from recado_guard.gateway import GatewayClient
 from recado_guard.routes import agent_app, owner_app
+from recado_guard.scheduler import Scheduler
 from recado_guard.service import SendService
 
 POOL_SIZE = 10
@@ -28,7 +29,7 @@ def main() -> None:
 
 @contextmanager
 def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
-    """Serve both sockets, each in a thread. The event is set if either server ends."""
+    """Serve both sockets and run the scheduler, each in a thread. The event is set if either server ends."""
     ended = threading.Event()
     with open_pool(settings.database_url, POOL_SIZE) as pool:
         deps = Dependencies(pool, GatewayClient(settings.socket("gateway")), clock)
@@ -45,11 +46,13 @@ def guarding(settings: Settings, clock: Clock) -> Iterator[threading.Event]:
                 ended.set()
 
         threads = [threading.Thread(target=serve, args=[place], daemon=True) for place in range(len(servers))]
+        threading.Thread(target=Scheduler(deps, service).run, args=[ended], name="scheduler", daemon=True).start()
         try:
             for thread in threads:
                 thread.start()
             yield ended
         finally:
+            ended.set()
             service.stop()
             for server in servers:
                 server.should_exit = True

@@ -1,18 +1,22 @@
 """Renders a preview and its state in words."""
 
+from contextlib import suppress
 from http import HTTPStatus
 
+from babel.dates import format_date
+
 from recado_core.api.guard import Preview, PreviewState
-from recado_core.i18n import N_, _
+from recado_core.i18n import N_, _, current_locale
 from recado_core.render.lines import format_line, load_lines
 from recado_core.text.escaping import clipped
 from recado_core.text.formatting import format_time
 from recado_guard import people
+from recado_guard.attachments import resolve_attachment
 from recado_guard.context import RequestContext
 from recado_guard.invisible_chars import visible
 from recado_guard.previews import LIFETIME
 from recado_guard.rows import StoredPreview
-from recado_guard.violations import Rule, RuleViolation
+from recado_guard.violations import RULES_IN_WORDS, Rule, RuleViolation
 from recado_guard.warnings import warnings_for
 
 # A fact for anyone, then advice for an agent alone.
@@ -21,6 +25,10 @@ _DO_NOT_RETRY = N_("Do not retry.")
 _SENTENCES: dict[PreviewState, tuple[str, str]] = {
     "prepared": (N_("Nothing has been sent yet. This preview lasts until {expiry}, and can be sent once."), ""),
     "waiting": (N_("Not sent yet: it is waiting for the owner's approval, until {expiry}."), ""),
+    "scheduled": (
+        N_("Approved, and scheduled for {send_at}. If the chat has a new message by then, it is not sent."),
+        N_("The owner can cancel it in the console."),
+    ),
     "sending": (N_("It is being sent, and the outcome is not known yet. Look again in a few seconds."), ""),
     "sent": (N_("Sent to {recipient} at {time}: WhatsApp's server took it."), N_("This code will send nothing more.")),
     "failed": (
@@ -62,12 +70,19 @@ _WHATSAPP_ERRORS = {
     404: N_("It was not sent: WhatsApp answered error 404, no such account. Check the number."),
 }
 _OTHER_ERROR = N_("It was not sent: WhatsApp refused it with error {code}. It can still be written from the phone.")
+_RETURNED = (
+    N_("This scheduled message was not sent ({reason}). It is back in the console, to be renewed or declined."),
+    N_("Do not prepare it again unless the owner asks."),
+)
 _RULES: dict[PreviewState, Rule] = {"expired": "expired", "overtaken": "overtaken"}
 
 
 def render_preview(ctx: RequestContext, preview: StoredPreview, state: PreviewState) -> Preview:
-    is_live = state in ("prepared", "waiting", "expired", "overtaken")
-    quoted = load_lines(ctx.connection, [preview.reply_to]) if preview.reply_to else []
+    is_live, zone = state in ("prepared", "waiting", "scheduled", "expired", "overtaken"), ctx.preferences.zone
+    attachment = None
+    with suppress(RuleViolation):  # then a warning says why
+        if preview.attached_message:
+            attachment = resolve_attachment(ctx, preview.attached_message).preview
     sentence, advice = describe_state(ctx, preview, state)
     return Preview(
         code=preview.code,
@@ -78,7 +93,13 @@ def render_preview(ctx: RequestContext, preview: StoredPreview, state: PreviewSt
         recipient=people.describe(ctx, preview.jid, preview.aliases),
         text=preview.text,
         shown_text=visible(preview.text),
-        quoted=clipped(format_line(quoted[0], ctx.preferences.zone), 300) if quoted else "",
+        quoted=_quoted_line(ctx, preview),
+        kind=preview.kind,
+        attachment=attachment,
+        group_size=preview.group_size,
+        send_at=preview.send_at and preview.send_at.astimezone(zone),
+        send_at_text=_day_and_time(ctx, preview),
+        edited=preview.original_text is not None,
         warnings=warnings_for(ctx, preview) if is_live else [],
         token=preview.token_name,
         expires_at=(preview.prepared_at + LIFETIME).astimezone(ctx.preferences.zone),
@@ -90,8 +111,12 @@ def describe_state(ctx: RequestContext, preview: StoredPreview, state: PreviewSt
     fact, advice = _SENTENCES[state]
     if state == "failed" and preview.error_code:
         fact, advice = _WHATSAPP_ERRORS.get(preview.error_code, _OTHER_ERROR), _DO_NOT_RETRY
+    if preview.returned_for and state in ("expired", "overtaken"):
+        fact, advice = _RETURNED
     zone = ctx.preferences.zone
     return _(fact).format(
+        reason=_(RULES_IN_WORDS[preview.returned_for]) if preview.returned_for else "",
+        send_at=_day_and_time(ctx, preview),
         code=preview.error_code,
         expiry=format_time(preview.prepared_at + LIFETIME, zone),
         time=format_time(preview.attempted_at or preview.prepared_at, zone),
@@ -111,3 +136,19 @@ def question_for(preview: Preview, answers: int) -> str:
     if answers:
         lines.append(_("You are asked again ({count}), because it could not be sent before.").format(count=answers + 1))
     return "\n".join(lines)
+
+
+def _quoted_line(ctx: RequestContext, preview: StoredPreview) -> str:
+    if not (lines := load_lines(ctx.connection, [preview.quoted_message]) if preview.quoted_message else []):
+        return ""
+    line, chat = clipped(format_line(lines[0], ctx.preferences.zone), 300), lines[0].chat
+    return (
+        _("in {group}: {line}").format(group=chat.label, line=line) if chat.is_group and not preview.is_group else line
+    )
+
+
+def _day_and_time(ctx: RequestContext, preview: StoredPreview) -> str:
+    if not preview.send_at:
+        return ""
+    weekday = format_date(preview.send_at.astimezone(ctx.preferences.zone), "EEEE", locale=current_locale())
+    return f"{weekday}, {format_time(preview.send_at, ctx.preferences.zone)}"

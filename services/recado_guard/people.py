@@ -5,7 +5,7 @@ from http import HTTPStatus
 from types import SimpleNamespace
 
 from recado_core.i18n import _
-from recado_core.identifiers import is_phone
+from recado_core.identifiers import is_group, is_phone
 from recado_core.people.names import ChatRef
 from recado_guard.context import RequestContext
 from recado_guard.rows import KnownName, RecipientChat, columns
@@ -59,6 +59,21 @@ def may_write(ctx: RequestContext, aliases: Sequence[str]) -> bool:
     )
 
 
+def may_notify(ctx: RequestContext, aliases: Sequence[str]) -> bool:
+    """Return whether a group's member is known, and neither hidden nor on the do-not-contact list."""
+    query = "SELECT EXISTS (SELECT FROM known_address WHERE jid = ANY (%(jids)s) AND hidden)"
+    return bool(aliases) and not (ctx.value(query, jids=every_address(ctx, aliases)) or entries_covering(ctx, aliases))
+
+
+def not_a_person() -> RuleViolation:
+    """Return the refusal for whatever is neither a person nor a group that is open to this token."""
+    fact = _(
+        "Only one person, or one group that the owner has allowed, can be written to: no other group, channel, "
+        "broadcast list or status, nor an imported chat that has no number."
+    )
+    return RuleViolation("not_a_person", fact, advice=_("Name one person, or leave the message to the owner."))
+
+
 def out_of_reach(ctx: RequestContext, *, exists: bool = True) -> RuleViolation:
     """Return the refusal for a hidden number or one that has no WhatsApp. It is one, so hiding cannot be detected."""
     rule: Rule = "not_allowed" if exists else "not_on_whatsapp"
@@ -104,7 +119,12 @@ def check_number_is_known(ctx: RequestContext, aliases: Sequence[str]) -> None:
 
 
 def check_contactable(ctx: RequestContext, aliases: Sequence[str]) -> None:
-    """Check every rule about the person. It runs at preview and again at send."""
+    """Check every rule about the person or the group. It runs at preview and again at send."""
+    if is_group(aliases[0]):
+        is_allowed = ctx.value("SELECT true FROM allowed_group WHERE jid = %(jid)s", jid=aliases[0])
+        if not (is_allowed and may_write(ctx, aliases)):
+            raise not_a_person()
+        return
     check_allowed(ctx, aliases)
     check_not_blocked(ctx, aliases)
     check_number_is_known(ctx, aliases)

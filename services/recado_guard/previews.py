@@ -1,18 +1,22 @@
 """Stores and finds previews, and works out their state."""
 
 import secrets
+from collections.abc import Collection
 from datetime import timedelta
 from http import HTTPStatus
 
 from recado_core.api.guard import PrepareRequest, PreviewState
 from recado_core.i18n import _
-from recado_guard import people
+from recado_core.identifiers import is_group
+from recado_guard import news, people, schedule
+from recado_guard.attachments import resolve_attachment
 from recado_guard.context import AuditSubject, RequestContext
 from recado_guard.gateway import GatewayClient
+from recado_guard.groups import group_size
 from recado_guard.outgoing import check_text, find_quoted
 from recado_guard.recipients import find_address, find_recipient
 from recado_guard.rows import StoredPreview
-from recado_guard.throttles import HOUR
+from recado_guard.throttles import CLOCK_SLACK, count_this_hour
 from recado_guard.violations import RuleViolation
 
 LIFETIME = timedelta(minutes=10)
@@ -24,59 +28,49 @@ SELECT = """
     SELECT preview.*, audit.event AS outcome, audit.at AS attempted_at, audit.error_code, audit.wa_id
     FROM preview LEFT JOIN audit ON audit.uid = attempt
 """
-# Old history that arrives late is no news, and neither is what the guard itself sent.
-_HAS_NEWS = """
-    SELECT EXISTS (
-        SELECT FROM agent.message
-        WHERE change > %(last_change)s AND kind <> 'notice'
-            AND chat_id = ANY (ARRAY(SELECT chat_id FROM known_address WHERE jid = ANY (%(jids)s)))
-            AND (
-                edited_at >= date_trunc('second', %(prepared_at)s)
-                OR id > %(last_message)s AND (origin = 'live' OR at >= date_trunc('second', %(prepared_at)s))
-            )
-            AND NOT (from_me AND edited_at IS NULL AND EXISTS (
-                SELECT FROM audit WHERE is_attempt AND audit.at > %(prepared_at)s - interval '1 hour'
-                    AND (audit.wa_id = message.wa_id OR (event = 'sending' AND audit.text = message.text))
-            ))
-    )
-"""
 
 
 def prepare(ctx: RequestContext, gateway: GatewayClient, request: PrepareRequest) -> StoredPreview:
     # Taken first, so that whatever arrives while WhatsApp is being asked counts as news.
     now, (message, change) = ctx.clock.now(), ctx.value("SELECT ARRAY[message, change] FROM newest_numbers")
     jid = find_address(ctx, request.chat)
-    check_text(request.text)
-    ctx.subject.text = request.text
+    last_edit = news.last_edit(ctx, [jid])
+    kind, target, digest = _content_of(ctx, request)
+    check_text(request.text, kind)
+    ctx.subject.text, ctx.subject.kind, ctx.subject.target = request.text, kind, target
+    send_at = None if request.send_at is None else schedule.checked_time(ctx, request.send_at)
     _check_rate(ctx)
-    aliases = find_recipient(ctx, gateway, gateway.head(), jid)
-    if request.reply_to:
-        find_quoted(ctx, aliases, request.reply_to)
+    if is_group(jid):
+        people.check_contactable(ctx, [jid])
+        aliases, size = [jid], group_size(ctx, gateway, jid)
+    else:
+        aliases, size = find_recipient(ctx, gateway, gateway.head(), jid), None
+    if quoted := request.reply_to or request.react_to:
+        find_quoted(ctx, aliases, quoted, kind)
     values = {
-        "name": ctx.token_name,
-        "message": message,
-        "change": change,
-        "digest": ctx.digest,
+        "token_name": ctx.token_name,
+        "token_digest": ctx.digest,
         "asked": _storable(request.chat),
-        "aliases": aliases,
         "jid": aliases[0],
+        "aliases": aliases,
+        "group_size": size,
         "text": request.text,
         "reply_to": request.reply_to or None,
+        "kind": kind,
+        "target": target,
+        "digest": digest,
+        "send_at": send_at,
+        "prepared_at": now,
+        "last_message": message,
+        "last_change": change,
+        "last_edit": last_edit,
     }
+    columns, placeholders = ", ".join(values), ", ".join(f"%({name})s" for name in values)
+    insert = f"""INSERT INTO preview (code, {columns}) VALUES (%(code)s, {placeholders})
+                 ON CONFLICT DO NOTHING RETURNING code"""
     code = None
     while not code:
-        code = ctx.value(
-            """INSERT INTO preview (
-                   code, token_name, token_digest, asked, jid, aliases, text, reply_to, prepared_at, last_message,
-                   last_change
-               ) VALUES (
-                   %(code)s, %(name)s, %(digest)s, %(asked)s, %(jid)s, %(aliases)s, %(text)s, %(reply_to)s, %(now)s,
-                   %(message)s, %(change)s
-               ) ON CONFLICT DO NOTHING RETURNING code""",
-            code="".join(secrets.choice(_CODE_LETTERS) for _place in range(_CODE_LENGTH)),
-            now=now,
-            **values,
-        )
+        code = ctx.value(insert, code="".join(secrets.choice(_CODE_LETTERS) for _at in range(_CODE_LENGTH)), **values)
     return find(ctx, code)
 
 
@@ -91,12 +85,23 @@ def find(ctx: RequestContext, code: str, *, for_owner: bool = False) -> StoredPr
         )
     if for_owner:
         ctx.act_as(preview.token_digest)
-    ctx.subject = AuditSubject(preview.token_name, preview.code, preview.jid, preview.aliases, preview.text)
+    ctx.subject = AuditSubject(
+        token_name=preview.token_name,
+        code=preview.code,
+        jid=preview.jid,
+        aliases=preview.aliases,
+        text=preview.text,
+        kind=preview.kind,
+        target=preview.target,
+        digest=preview.digest,
+        edited=preview.original_text is not None,
+        send_at=preview.send_at,
+    )
     return preview
 
 
 def check_repeated(preview: StoredPreview, chat: str, text: str) -> None:
-    if (preview.asked, preview.text) != (_storable(chat), text):
+    if preview.asked != _storable(chat) or text not in (preview.text, preview.original_text):
         sentence = _(
             "Nothing was sent: the chat or the text differs from the preview's. Repeat both exactly as they were "
             "prepared, or prepare a new message."
@@ -112,16 +117,26 @@ def state_of(ctx: RequestContext, preview: StoredPreview) -> PreviewState:
         return preview.state
     if not people.may_write(ctx, preview.aliases):
         return "void"
-    if preview.state == "overtaken" or has_news(ctx, preview):
+    if preview.state == "scheduled":
+        return "scheduled"
+    if preview.state == "overtaken" or news.ends_preview(ctx, preview):
         return "overtaken"
     now = ctx.clock.now()
-    if now >= preview.prepared_at + LIFETIME:
+    if preview.state == "expired" or not -CLOCK_SLACK <= now - preview.prepared_at < LIFETIME:
         return "expired"
     return "waiting" if preview.waiting_since and preview.waiting_since <= now else "prepared"
 
 
-def has_news(ctx: RequestContext, preview: StoredPreview) -> bool:
-    return bool(ctx.value(_HAS_NEWS, **vars(preview), jids=people.every_address(ctx, preview.aliases)))
+def expire_those_from_the_future(ctx: RequestContext) -> None:
+    """End the previews made before the clock was set back: their age is unknown. Those that waited stay renewable."""
+    ctx.run(
+        """UPDATE preview SET
+               state = CASE WHEN state = 'open' THEN 'expired' ELSE state END,
+               waiting_since = CASE WHEN waiting_since IS NOT NULL THEN least(waiting_since, %(now)s) END
+           WHERE prepared_at > %(limit)s AND (state = 'open' OR waiting_since > %(limit)s)""",
+        now=(now := ctx.clock.now()),
+        limit=now + CLOCK_SLACK,
+    )
 
 
 def renew(ctx: RequestContext, preview: StoredPreview) -> None:
@@ -130,19 +145,55 @@ def renew(ctx: RequestContext, preview: StoredPreview) -> None:
     ctx.run(
         """UPDATE preview SET
                state = 'open', prepared_at = %(now)s, waiting_since = %(now)s, owner_only = true, is_asking = false,
-               last_message = message, last_change = change
-           FROM newest_numbers WHERE code = %(code)s AND state IN ('open', 'overtaken')""",
+               last_message = message, last_change = change, last_edit = %(last_edit)s, saw_news = false,
+               send_at = CASE WHEN send_at > %(now)s THEN send_at END, scheduled_by = NULL, returned_for = NULL
+           FROM newest_numbers WHERE code = %(code)s AND state IN ('open', 'overtaken', 'expired')""",
+        now=ctx.clock.now(),
+        last_edit=news.last_edit(ctx, preview.aliases),
+        code=preview.code,
+    )
+
+
+def edit(ctx: RequestContext, preview: StoredPreview, text: str) -> None:
+    """Put the owner's text in place of the agent's. Only the owner can then send it."""
+    check_text(text, preview.kind)
+    ctx.run(
+        """UPDATE preview SET
+               text = %(text)s, original_text = nullif(coalesce(original_text, text), %(text)s), owner_only = true,
+               is_asking = false, waiting_since = least(waiting_since, %(now)s)
+           WHERE code = %(code)s AND state IN ('open', 'overtaken', 'expired')""",
+        text=text,
         now=ctx.clock.now(),
         code=preview.code,
     )
 
 
-def _check_rate(ctx: RequestContext) -> None:
-    made = ctx.value(
-        "SELECT count(*) FROM preview WHERE token_digest = %(digest)s AND prepared_at > %(since)s",
-        digest=ctx.digest,
-        since=ctx.clock.now() - HOUR,
+def withdraw_older_drafts(ctx: RequestContext, preview: StoredPreview, in_flight: Collection[str]) -> None:
+    """Leave this as its token's only draft, but for one that the owner has edited."""
+    ctx.run(
+        """UPDATE preview SET state = 'void'
+           WHERE token_name = %(name)s AND state IN ('open', 'overtaken', 'expired') AND original_text IS NULL
+               AND code <> ALL (%(kept)s) AND last_message <= %(last)s""",
+        name=preview.token_name,
+        kept=[preview.code, *in_flight],
+        last=preview.last_message,
     )
+
+
+def _content_of(ctx: RequestContext, request: PrepareRequest) -> tuple[str, int | None, str]:
+    """Return the preview's kind, target and digest."""
+    if request.react_to and (request.attach or request.reply_to):
+        raise RuleViolation("bad_combination", _("A reaction goes alone: it cannot have an attachment or be a reply."))
+    if request.react_to:
+        return "reaction", request.react_to if abs(request.react_to) < 2**63 else 0, f"#{request.react_to}"
+    if request.attach:
+        attachment = resolve_attachment(ctx, request.attach)
+        return attachment.preview.kind, request.attach, attachment.digest
+    return "text", None, ""
+
+
+def _check_rate(ctx: RequestContext) -> None:
+    made = count_this_hour(ctx, "preview WHERE token_digest = %(digest)s", "prepared_at", digest=ctx.digest)
     if made >= MAX_PREVIEWS_PER_HOUR:
         sentence = _("This token has made {count} previews in an hour, which is the limit. Try again in an hour.")
         raise RuleViolation(

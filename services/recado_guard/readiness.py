@@ -50,9 +50,8 @@ def check_no_stuck_send(ctx: RequestContext) -> None:
 
 def wait_until_stored(ctx: RequestContext, head: SpoolPosition) -> bool:
     query = "SELECT mark FROM lane_position WHERE spool = %(spool)s AND lane = 'live'"
-    deadline = ctx.clock.now() + CATCH_UP
-    while (ctx.value(query, spool=head.spool) or 0) < head.mark:
-        if ctx.clock.now() >= deadline:
-            return False
+    for _poll in range(round(CATCH_UP.total_seconds() / _POLL_SECONDS)):  # counted, since the clock may jump
+        if (ctx.value(query, spool=head.spool) or 0) >= head.mark:
+            return True
         ctx.clock.sleep(_POLL_SECONDS)
-    return True
+    return False

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from recado_core.api.gateway import SpoolPosition
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.identifiers import is_lid, is_person, is_phone, parse_jid, parse_phone
+from recado_core.identifiers import is_group, is_lid, is_person, is_phone, parse_jid, parse_phone
 from recado_core.people.lookup import AmbiguousChat, NoSuchChat, find_chat
 from recado_core.people.names import ChatRef
 from recado_core.text.folding import fold
@@ -15,7 +15,7 @@ from recado_guard import people
 from recado_guard.context import RequestContext
 from recado_guard.gateway import GatewayClient
 from recado_guard.readiness import bridge_is_down, check_connected
-from recado_guard.throttles import HOUR
+from recado_guard.throttles import count_this_hour
 from recado_guard.violations import Rule, RuleViolation
 
 LOOK_UPS_PER_CHAT = 4  # strangers' numbers asked about in an hour, for each chat that may be written to
@@ -24,7 +24,7 @@ _LIST = re.compile(r"\S\s*(?:[,;|\n&/]|\s(?:and|e|y)\s|(?<=\d)\s+(?=\+))\s*\S|@\
 
 
 def find_address(ctx: RequestContext, typed: str) -> str:
-    """Return one person's address. A whole number is taken as typed, whatever look-alikes the archive has."""
+    """Return one chat's address. A whole number is taken as typed, whatever look-alikes the archive has."""
     try:
         jid = parse_jid(typed) or parse_phone(typed, ctx.preferences.region) or _by_name(ctx, typed)
     except RuleViolation:
@@ -37,12 +37,8 @@ def find_address(ctx: RequestContext, typed: str) -> str:
         violation.fields = refusal.fields
         raise violation from None
     ctx.subject.jid, ctx.subject.aliases = jid, [jid]
-    if not is_person(jid):
-        sentence = _(
-            "Only one person can be written to: never a group, channel, broadcast list or status, nor an imported "
-            "chat that has no number. Name one person, or leave the message to the owner."
-        )
-        raise RuleViolation("not_a_person", sentence)
+    if not (is_person(jid) or is_group(jid)):
+        raise people.not_a_person()
     return jid
 
 
@@ -94,7 +90,8 @@ def _look_up(ctx: RequestContext, gateway: GatewayClient, jid: str, is_stranger:
     """Return the account's addresses as WhatsApp knows them, or none."""
     now = ctx.clock.now()
     known: list[str] | None = ctx.value(
-        "SELECT aliases FROM look_up WHERE jid = %(jid)s AND at > %(since)s AND aliases IS NOT NULL ORDER BY at DESC",
+        "SELECT aliases FROM look_up WHERE jid = %(jid)s AND at BETWEEN %(since)s AND %(now)s AND aliases IS NOT NULL",
+        now=now,
         jid=jid,
         since=now - _LOOK_UP_TTL,
     )
@@ -102,7 +99,7 @@ def _look_up(ctx: RequestContext, gateway: GatewayClient, jid: str, is_stranger:
         return known
     with ctx.locked():
         most = LOOK_UPS_PER_CHAT * ctx.preferences.max_chats_per_hour
-        asked = ctx.value("SELECT count(*) FROM look_up WHERE is_stranger AND at > %(since)s", since=now - HOUR)
+        asked = count_this_hour(ctx, "look_up WHERE is_stranger", "at")
         if is_stranger and asked >= most:
             sentence = _(
                 "{count} new numbers were already checked with WhatsApp this hour, and checking many gets an account "

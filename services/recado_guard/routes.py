@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 
 from recado_core.api.gateway import Pairing, PairRequest
 from recado_core.api.guard import (
+    AllowedGroup,
     ApprovalPrompt,
     AuditRow,
     Blocked,
@@ -16,11 +17,12 @@ from recado_core.api.guard import (
     PrepareRequest,
     Preview,
     SendRequest,
+    TextEdit,
 )
 from recado_core.http.server import answer_refusals
 from recado_core.i18n import use_locale
 from recado_core.people.tokens import digest_of
-from recado_guard import blocking
+from recado_guard import blocking, groups
 from recado_guard.audit import read_log
 from recado_guard.context import Dependencies
 from recado_guard.service import SendService
@@ -66,9 +68,27 @@ def owner_app(deps: Dependencies, service: SendService) -> FastAPI:
 
     app.get("/waiting")(service.waiting)
     app.get("/preview")(service.preview)
-    app.post("/approve")(service.approve)
+    app.get("/scheduled")(service.scheduled)
     app.post("/decline")(service.decline)
     app.post("/renew")(service.renew)
+
+    @app.post("/approve")
+    def approve(code: str, edit: TextEdit | None = None) -> Preview:
+        return service.approve(code, edit.text if edit else None)
+
+    @app.post("/edit")
+    def edit(code: str, edit: TextEdit) -> Preview:
+        return service.edit(code, edit.text)
+
+    @app.get("/groups")
+    def allowed_groups() -> list[AllowedGroup]:
+        with deps.for_owner() as ctx:
+            return groups.list_allowed(ctx)
+
+    @app.post("/groups")
+    def allow_group(jid: str, is_allowed: bool) -> str:
+        with deps.for_owner() as ctx:
+            return groups.set_allowed(ctx, jid, is_allowed)
 
     @app.get("/audit")
     def audit(limit: Annotated[int, Query(ge=1)], before: Annotated[int, Query(ge=0, lt=2**63)]) -> list[AuditRow]:

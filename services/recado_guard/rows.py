@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
-from recado_core.api.guard import AttemptState
+from recado_core.api.guard import AttemptState, Decider
+from recado_core.identifiers import is_group
+from recado_guard.violations import Rule
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -20,7 +22,7 @@ class StoredPreview:
     """A row of `preview`, with what the audit log says of its attempt."""
 
     code: str
-    state: Literal["open", "overtaken", "declined", "void", "used"]
+    state: Literal["open", "overtaken", "expired", "scheduled", "declined", "void", "used"]
     token_name: str
     token_digest: str
     asked: str
@@ -36,10 +38,33 @@ class StoredPreview:
     waiting_since: datetime | None
     owner_only: bool
     attempt: UUID | None
+    kind: str
+    target: int | None
+    digest: str
+    original_text: str | None
+    group_size: int | None
+    last_edit: datetime | None
+    send_at: datetime | None
+    scheduled_by: Decider | None
+    saw_news: bool
+    returned_for: Rule | None
     outcome: AttemptState | None
     attempted_at: datetime | None
     error_code: int | None
     wa_id: str | None
+
+    @property
+    def is_group(self) -> bool:
+        return is_group(self.jid)
+
+    @property
+    def quoted_message(self) -> int | None:
+        """The number of the message that it replies or reacts to."""
+        return self.target if self.kind == "reaction" else self.reply_to
+
+    @property
+    def attached_message(self) -> int | None:
+        return None if self.kind == "reaction" else self.target
 
 
 @dataclass(frozen=True)

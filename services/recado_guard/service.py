@@ -12,7 +12,8 @@ from recado_core.api.gateway import SpoolPosition
 from recado_core.api.guard import WAIT_SECONDS, Decider, PrepareRequest, Preview, PreviewState, SendRequest
 from recado_core.errors import Refusal
 from recado_core.i18n import _, current_locale
-from recado_guard import people, previews
+from recado_core.people.tokens import ASSISTANT_PREFIX
+from recado_guard import people, previews, schedule
 from recado_guard.approval import decider_for
 from recado_guard.context import Dependencies, RequestContext
 from recado_guard.delivery import check_rules, deliver, mark_lost_attempts
@@ -63,17 +64,27 @@ class SendService:
         with self._deps.use_locale(request.locale).for_agent(digest) as ctx, self._serialized(ctx):
             preview, state = self._own_preview(ctx, request)
             delivery = self._decide(ctx, preview, request, head) if state in ("prepared", "waiting") else None
+            if state == "prepared" and preview.token_name.startswith(ASSISTANT_PREFIX):
+                previews.withdraw_older_drafts(ctx, preview, self._in_flight)
         return self._outcome(preview.code, delivery, request.wait_seconds, request.locale)
 
-    def approve(self, code: str) -> Preview:
+    def edit(self, code: str, text: str) -> Preview:
+        with self._deps.for_owner() as ctx, self._serialized(ctx):
+            self._edit(ctx, code, text)
+        return self.preview(code)
+
+    def approve(self, code: str, text: str | None = None) -> Preview:
+        """Send or schedule it. `text` is what the owner saw or typed, and replaces the stored text if it differs."""
         head = self._deps.gateway.head()
         with self._deps.for_owner() as ctx, self._serialized(ctx):
+            if text is not None:
+                self._edit(ctx, code, text)
             preview = self._in_state(ctx, code, "prepared", "waiting")
             delivery = self._start(ctx, preview, "owner", head)
         return self._outcome(code, delivery)
 
     def decline(self, code: str) -> Preview:
-        """End the preview. That stops a message which is still being typed, too."""
+        """End the preview. That cancels a scheduled message, and stops one that is still being typed."""
         with self._deps.for_owner() as ctx:
             _decline(ctx, previews.find(ctx, code, for_owner=True), "owner")
         return self.preview(code)
@@ -87,17 +98,39 @@ class SendService:
         return self._outcome(code)
 
     def waiting(self) -> list[Preview]:
-        with self._deps.for_owner() as ctx:
-            self.reconcile(ctx)
-            codes = ctx.strings(
-                """SELECT code FROM preview WHERE state IN ('open', 'overtaken') AND waiting_since <= %(now)s
-                   ORDER BY waiting_since DESC LIMIT %(most)s""",
-                now=ctx.clock.now(),
-                most=2 * MAX_WAITING,
-            )
-            found = (_find_unaudited(ctx, code) for code in codes)
-            views = [render_preview(ctx, preview, self._state(ctx, preview)) for preview in found]
-        return [view for view in views if view.state != "void"]
+        return self._list(
+            "state IN ('open', 'overtaken', 'expired') AND waiting_since <= %(now)s", "waiting_since DESC"
+        )
+
+    def scheduled(self) -> list[Preview]:
+        self.review_scheduled()
+        return self._list("state = 'scheduled'", "send_at", most=None)
+
+    def review_scheduled(self) -> None:
+        with self._deps.for_owner() as ctx, self._serialized(ctx):
+            for code in ctx.strings("SELECT code FROM preview WHERE state = 'scheduled'"):
+                if code not in self._in_flight:
+                    schedule.review(ctx, _find_unaudited(ctx, code))
+
+    def send_due(self, code: str) -> bool:
+        """Send a scheduled message, or hand it back. Return False if nothing was tried, as the bridge is down."""
+        head = self._deps.gateway.head()
+        try:
+            with self._deps.for_owner() as ctx, self._serialized(ctx):
+                preview = _find_unaudited(ctx, code)
+                if preview.state != "scheduled" or not preview.scheduled_by or code in self._in_flight:
+                    return True
+                schedule.check_due(ctx, preview)
+                if head is None or head.state != "connected" or head.catching_up:
+                    return False
+                delivery = self._start(ctx, preview, preview.scheduled_by, head)
+            if delivery:
+                delivery.result()
+        except RuleViolation as violation:
+            if violation.rule not in schedule.TRANSIENT_RULES:
+                with self._deps.for_owner() as ctx:
+                    schedule.hand_back(ctx, code, violation.rule)
+        return True
 
     def reconcile(self, ctx: RequestContext) -> None:
         """Record what has ended or was cut short by a crash, so that a list shows it."""
@@ -114,10 +147,25 @@ class SendService:
         with self._deciding:
             self._in_flight = {code: way for code, way in self._in_flight.items() if not way.done()}
             mark_lost_attempts(ctx, self._in_flight)
+            previews.expire_those_from_the_future(ctx)
             yield
 
+    def _list(self, condition: str, order: str, most: int | None = 2 * MAX_WAITING) -> list[Preview]:
+        with self._deps.for_owner() as ctx:
+            self.reconcile(ctx)
+            query = f"SELECT code FROM preview WHERE {condition} ORDER BY {order} LIMIT %(most)s"
+            found = (_find_unaudited(ctx, code) for code in ctx.strings(query, now=ctx.clock.now(), most=most))
+            views = [render_preview(ctx, preview, self._state(ctx, preview)) for preview in found]
+        return [view for view in views if view.state != "void"]
+
+    def _edit(self, ctx: RequestContext, code: str, text: str) -> None:
+        """Store the text even if the preview has expired, so that what the owner typed is still there to renew."""
+        preview = self._in_state(ctx, code, "prepared", "waiting", "expired", "overtaken")
+        if text != preview.text:
+            previews.edit(ctx, preview, text)
+
     def _state(self, ctx: RequestContext, preview: StoredPreview) -> PreviewState:
-        if preview.code in self._in_flight and preview.state in ("open", "used"):
+        if preview.code in self._in_flight and preview.state in ("open", "scheduled", "used"):
             return "sending"
         state = previews.state_of(ctx, preview)
         if state == "overtaken":  # for good, even if that message is later deleted or disappears
@@ -163,15 +211,22 @@ class SendService:
 
     def _start(
         self, ctx: RequestContext, preview: StoredPreview, decider: Decider, head: SpoolPosition | None
-    ) -> futures.Future[None]:
+    ) -> futures.Future[None] | None:
+        """Begin to deliver an approved message, or schedule it and return None."""
+        if preview.send_at and preview.state != "scheduled":
+            with ctx.locked():  # against a decline, which does not wait for other decisions
+                preview = previews.find(ctx, preview.code, for_owner=True)
+                check_rules(ctx, preview, decider)
+                schedule.store(ctx, preview, decider)
+            return None
         check_connected(ctx, head)
-        check_rules(ctx, preview, decider, self._in_flight)
+        planned = check_rules(ctx, preview, decider, self._in_flight)
         delivery = self._in_flight[preview.code] = futures.Future()
         deps = self._deps.use_locale(current_locale())
 
         def run() -> None:
             try:
-                deliver(deps, preview, decider)
+                deliver(deps, preview, decider, planned)
             except Exception as error:
                 if not isinstance(error, Refusal):
                     log.exception("A send was cut short.")
@@ -214,6 +269,7 @@ def _decline(ctx: RequestContext, preview: StoredPreview, decider: Decider) -> N
             raise no_longer_open(ctx, preview, previews.state_of(ctx, preview))
         if preview.state != "declined":
             ctx.run("UPDATE preview SET state = 'declined' WHERE code = %(code)s", code=preview.code)
+            schedule.close_audit_row(ctx, preview)
             ctx.record("declined", decided_by=decider)
 
 

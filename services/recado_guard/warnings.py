@@ -9,12 +9,13 @@ from recado_core.i18n import _, ngettext
 from recado_core.status.bridge import load_health
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_core.text.formatting import format_time
-from recado_guard import people
+from recado_guard import news, people
 from recado_guard.context import RequestContext
 from recado_guard.invisible_chars import visible
 from recado_guard.opt_outs import asks_for_no_contact
+from recado_guard.outgoing import compose
 from recado_guard.rows import RecipientChat, StoredPreview
-from recado_guard.throttles import check_throttles, same_text_before
+from recado_guard.throttles import check_throttles, same_content, sent_before
 from recado_guard.violations import RuleViolation
 
 OPT_OUT_LASTS = timedelta(days=180)
@@ -36,21 +37,25 @@ def warnings_for(ctx: RequestContext, preview: StoredPreview) -> list[str]:
     chats = people.chats_of(ctx, preview.aliases)
     alike = people.chats_of(ctx, people.every_address(ctx, preview.aliases))
     recent = _recent_messages(ctx, alike)
-    warnings = [
-        *_opt_out_warnings(ctx, recent),
-        *_conversation_warnings(ctx, chats, alike),
-        *_repeat_warnings(ctx, preview, recent),
-    ]
+    if preview.is_group:
+        warnings = list(_group_warnings(ctx, preview))
+    else:
+        warnings = [*_opt_out_warnings(ctx, recent), *_conversation_warnings(ctx, chats, alike)]
+    warnings += [*_repeat_warnings(ctx, preview, recent), *_schedule_warnings(ctx, preview)]
     if visible(preview.text) != preview.text:
         warnings.append(_("The text holds invisible or direction-changing characters, shown here as ⟨U+…⟩."))
-    if any(chat.timer for chat in chats) and load_health(ctx.connection).backend == "evolution":
-        warnings.append(_("This chat has disappearing messages, but Evolution API cannot make this one disappear."))
+    if load_health(ctx.connection).backend == "evolution":
+        if any(chat.timer for chat in chats) and not preview.is_group and preview.kind != "reaction":
+            warnings.append(_("This chat has disappearing messages, but Evolution API cannot make this one disappear."))
+        if preview.kind == "photo":
+            warnings.append(_("Evolution API compresses every photo again, so the same picture goes as other bytes."))
     try:
-        people.check_not_blocked(ctx, preview.aliases)
-        check_throttles(ctx, preview.aliases)
+        people.check_contactable(ctx, preview.aliases)
+        compose(ctx, preview)
+        if not preview.send_at:
+            check_throttles(ctx, preview.aliases)
     except RuleViolation as violation:
-        if violation.rule != "too_soon":  # that one has passed by the time anyone has read this
-            warnings.append(_("As things stand it will be refused. {refusal}").format(refusal=violation.fact))
+        warnings.append(_("As things stand it will be refused. {refusal}").format(refusal=violation.fact))
     return warnings
 
 
@@ -97,11 +102,39 @@ def _conversation_warnings(
         yield _("This person has never replied. Messages to people who do not answer are what gets a number banned.")
 
 
-def _repeat_warnings(ctx: RequestContext, preview: StoredPreview, recent: Sequence[_RecentMessage]) -> Iterator[str]:
-    earlier = same_text_before(ctx, preview.aliases, preview.text) or next(
-        (row for row in recent if row.from_me and row.text.strip().lower() == preview.text.strip().lower()), None
+def _group_warnings(ctx: RequestContext, preview: StoredPreview) -> Iterator[str]:
+    if count := news.count_from_others(ctx, preview):
+        yield ngettext(
+            "The group has {count} new message since this preview.",
+            "The group has {count} new messages since this preview.",
+            count,
+        ).format(count=count)
+
+
+def _schedule_warnings(ctx: RequestContext, preview: StoredPreview) -> Iterator[str]:
+    if preview.state == "scheduled" and (preview.saw_news or news.ends_preview(ctx, preview)):
+        yield _("The chat has a new message since this was approved, so it will go back to the owner instead of out.")
+    other = ctx.value(
+        "SELECT min(send_at) FROM preview WHERE state = 'scheduled' AND aliases && %(jids)s AND code <> %(code)s",
+        jids=people.every_address(ctx, preview.aliases),
+        code=preview.code,
     )
-    if earlier:
+    if other:
+        sentence = _("Another message to this chat is scheduled for {time}.")
+        yield sentence.format(time=format_time(other, ctx.preferences.zone))
+
+
+def _repeat_warnings(ctx: RequestContext, preview: StoredPreview, recent: Sequence[_RecentMessage]) -> Iterator[str]:
+    if preview.kind == "reaction":
+        return
+    own = (row for row in recent if row.from_me and preview.kind == "text")
+    earlier = sent_before(ctx, preview) or next(
+        (row for row in own if row.text.strip().lower() == preview.text.strip().lower()), None
+    )
+    if earlier and preview.digest:
+        sentence = _("The same attachment was already sent to this chat, on {time}.")
+        yield sentence.format(time=format_time(earlier.at, ctx.preferences.zone))
+    elif earlier:
         sentence = (
             _("The same text already went to this person, on {time}.")
             if getattr(earlier, "event", "sent") == "sent"
@@ -109,13 +142,19 @@ def _repeat_warnings(ctx: RequestContext, preview: StoredPreview, recent: Sequen
         )
         yield sentence.format(time=format_time(earlier.at, ctx.preferences.zone))
     others = ctx.value(
-        """SELECT count(DISTINCT chat_id) FROM audit JOIN agent.address USING (jid)
-           WHERE is_attempt AND event <> 'failed' AND text <> '' AND lower(btrim(text)) = lower(btrim(%(text)s))
-               AND jid <> ALL (%(jids)s)""",
+        f"""SELECT count(DISTINCT chat_id) FROM audit JOIN agent.address USING (jid)
+            WHERE is_attempt AND event <> 'failed' AND {same_content(preview)} AND jid <> ALL (%(jids)s)""",
         text=preview.text,
+        digest=preview.digest,
         jids=people.every_address(ctx, preview.aliases),
     )
-    if others:
+    if others and preview.digest:
+        yield ngettext(
+            "The same attachment already went to {count} other chat.",
+            "The same attachment already went to {count} other chats.",
+            others,
+        ).format(count=others)
+    elif others:
         yield ngettext(
             "The same text already went to {count} other chat. WhatsApp takes one text sent to many for spam.",
             "The same text already went to {count} other chats. WhatsApp takes one text sent to many for spam.",

@@ -12,7 +12,8 @@ from tests.support.guard import running_guard
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, BRUNO_LID
 from tests.support.servers import AGENT_TOKEN
 
-_TABLES = "preview audit look_up do_not_contact token message file job reaction amendment address chat lane_position"
+_TABLES = "allowed_group preview audit look_up do_not_contact token"
+_TABLES += " message file job reaction amendment address chat lane_position"
 
 
 @pytest.fixture(scope="session")

@@ -108,6 +108,48 @@ def test_a_renewed_message_is_judged_by_the_chat_as_it_is_now_and_only_the_owner
     assert guard.send(preview).state == "waiting" and guard.owner.approve(preview.code).state == "sent"
 
 
+def test_the_owners_edit_is_what_goes_and_the_agent_is_told(guard, refused):
+    preview = guard.waiting("Ana", "as 16h")
+    assert guard.owner.approve(preview.code, "às 17h").state == "sent"
+    outcome = guard.send(preview)
+    assert (outcome.state, outcome.edited, outcome.text) == ("sent", True, "às 17h")
+    assert [sent.text for sent in guard.gateway.sent] == ["às 17h"] == [row.text for row in guard.owner.audit()]
+    assert "edited by the owner" in guard.owner.audit()[0].summary
+    with refused("closed"):
+        guard.owner.edit(preview.code, "tarde demais")
+
+
+def test_an_edit_is_checked_and_kept_and_only_the_owner_sends_it(guard, refused):
+    preview = guard.prepare("Ana", "as 16h")
+    guard.question(preview)
+    with refused("bad_text"):
+        guard.owner.approve(preview.code, " ")
+    guard.owner.edit(preview.code, "às 17h")
+    assert guard.send(preview, reply="yes").state == "waiting"  # that yes was to the old text
+    guard.clock.skip(600)
+    with refused("expired"):
+        guard.owner.approve(preview.code, "às 18h")
+    assert guard.owner.renew(preview.code).text == "às 18h" and guard.gateway.sent == []
+
+
+def test_the_owner_gets_no_sentence_that_is_meant_for_an_agent(guard, refused):
+    preview = guard.waiting("Ana")
+    assert guard.owner.decline(preview.code).sentence == "It was declined, and nothing was sent."
+    with refused("closed", r"nothing was sent\.$"):
+        guard.owner.approve(preview.code)
+    with refused("closed", "Do not try again unless the owner asks"):
+        guard.send(preview)
+
+
+@pytest.mark.parametrize(("name", "left"), [("assistant:1", ["dois"]), ("helper", ["dois", "um"])])
+def test_the_assistant_has_one_current_draft_for_a_person(guard, name, left):
+    token = guard.token(name, writes=[ANA])
+    for text in ("um", "dois"):
+        guard.hears(ANA)
+        guard.send(guard.prepare("Ana", text, token))
+    assert [preview.text for preview in guard.owner.waiting()] == left
+
+
 def test_what_was_sent_or_declined_cannot_be_renewed(guard, refused):
     sent, declined = guard.confirm(guard.prepare("Ana")), guard.owner.decline(guard.waiting("Bruno").code)
     guard.clock.skip(600)
@@ -141,9 +183,8 @@ def test_a_grant_sends_to_its_one_chat_with_no_approval_and_under_every_other_ru
     assert guard.send(guard.prepare("Ana", token=token)).state == "sent" and sends(guard) == [
         ("assistant", "automatic")
     ]
-    with refused("too_soon"):
-        guard.send(guard.prepare("Ana", "de novo", token))
-    guard.clock.skip(5)
+    with refused("duplicate"):
+        guard.send(guard.prepare("Ana", token=token))
     assert guard.send(guard.prepare("Bruno", token=token)).state == "waiting"
     guard.gateway.on_typing = lambda: guard.db.admin.execute("DELETE FROM automatic_reply")
     with refused("unconfirmed"):
@@ -217,8 +258,8 @@ def test_the_agents_socket_has_none_of_the_owners_routes(guard):
     transport = httpx2.HTTPTransport(uds=str(guard.settings.socket("agent")))
     with httpx2.Client(transport=transport, headers={"Authorization": f"Bearer {AGENT_TOKEN}"}) as client:
         for method, path in [
-            *(("POST", path) for path in ("approve", "renew", "unblock", "pairing", "blocked/list")),
-            *(("GET", path) for path in ("waiting", "audit", "blocked", "pairing", "preview")),
+            *(("POST", path) for path in ("approve", "edit", "groups", "renew", "unblock", "pairing", "blocked/list")),
+            *(("GET", path) for path in ("waiting", "scheduled", "audit", "blocked", "pairing", "preview")),
         ]:
             assert client.request(method, f"http://guard/{path}").status_code in (404, 405)
 
@@ -236,6 +277,7 @@ def test_the_agents_socket_has_none_of_the_owners_routes(guard):
         ("mcp", "SELECT forget_sending('x')"),
         ("mcp", "SELECT expire_sending(1, false)"),
         *((role, "DELETE FROM do_not_contact") for role in ("mcp", "worker", "ingest")),
+        *((role, "INSERT INTO allowed_group VALUES ('x')") for role in ("mcp", "worker", "ingest")),
         *((role, "DELETE FROM audit") for role in ("mcp", "worker", "guard")),
         *((role, "UPDATE preference SET chosen = '{}'") for role in ("mcp", "worker", "guard")),
         *((role, "INSERT INTO automatic_reply VALUES (1, 'x')") for role in ("mcp", "worker", "guard")),

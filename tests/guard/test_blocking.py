@@ -118,6 +118,7 @@ def test_a_worker_can_import_a_list_whose_entries_are_only_endings(guard):
 
 
 def test_forgetting_wipes_texts_and_reasons_but_keeps_the_count_and_a_block(guard, refused):
+    guard.db.admin.execute("DELETE FROM message")  # so that no send is a reply
     guard.choose(max_chats_per_hour=1)
     guard.confirm(guard.prepare("Ana", "segredo")), guard.prepare(ANA_LID, "rascunho"), guard.prepare("Bruno", "fica")
     guard.owner.block("41 9000-0001", "ex-cliente Ana")

@@ -2,6 +2,7 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import pairwise
 
 import pytest
 
@@ -10,7 +11,7 @@ from recado_core.errors import Refusal
 from recado_core.events import Alias
 from recado_guard.delivery import typing_seconds
 from tests.support.guard import stopped_guard
-from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, CARLA
+from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, CARLA, GROUP
 from tests.support.waiting import wait_for
 
 
@@ -147,16 +148,57 @@ def test_the_wait_for_a_lost_acknowledgement_counts_towards_the_gap(guard):
     assert guard.confirm(guard.prepare("Bruno")).state == "sent"
 
 
-def test_sends_keep_five_seconds_apart_even_with_the_owners_approval(guard, refused):
+def test_a_send_waits_out_the_short_gap_even_with_the_owners_approval(guard):
+    previews = [guard.prepare(chat, "oi") for chat in ("Ana", "Bruno", CARLA)]
+    guard.confirm(previews[0])
+    assert guard.owner.approve(previews[1].code).state == guard.confirm(previews[2]).state == "sent"
+    attempts = guard.db.rows("SELECT at, finished_at FROM audit WHERE is_attempt ORDER BY id")
+    assert all(5 <= (later.at - earlier.finished_at).total_seconds() < 7 for earlier, later in pairwise(attempts))
+
+
+def test_a_long_gap_is_refused_and_the_owner_is_not_told_the_settings_name(guard, refused):
+    guard.choose(min_seconds_between_sends=90)
     second = guard.prepare("Bruno")
     guard.confirm(guard.prepare("Ana"))
-    with refused("too_soon", r"5 s apart.* again at \d\d:\d\d:\d\d, in \d s\.$"):
+    with refused("too_soon", r"90 s apart.* again at \d\d:\d\d:\d\d, in \d\d s\.$"):
         guard.owner.approve(second.code)
-    guard.clock.skip(5)
+    with refused("too_soon", "RECADO_MIN_SECONDS_BETWEEN_SENDS"):
+        guard.confirm(second)
+    guard.clock.skip(65)
     assert guard.confirm(second).state == "sent"
 
 
+def test_a_message_that_arrives_during_the_gap_still_stops_the_send(guard, refused, monkeypatch):
+    guard.confirm(guard.prepare("Ana"))
+    second, sleep = guard.prepare("Bruno", "oi"), guard.clock.sleep
+    monkeypatch.setattr(guard.clock, "sleep", lambda seconds: (seconds > 2 and guard.hears(BRUNO), sleep(seconds)))
+    with refused("overtaken"):
+        guard.confirm(second)
+
+
+def test_answering_someone_who_wrote_within_a_day_counts_as_a_send_but_not_as_a_chat(guard, refused):
+    guard.choose(max_chats_per_hour=1, max_sends_per_hour=3)
+    assert guard.confirm(guard.prepare("Ana")).state == guard.confirm(guard.prepare(CARLA)).state == "sent"
+    assert guard.confirm(guard.prepare("Bruno")).state == "sent"
+    with refused("sends_per_hour"):
+        guard.confirm(guard.prepare("Bruno", "outra"))
+
+
+@pytest.mark.parametrize("how", ["long ago", "in a group", "a call", "the owner"])
+def test_only_their_own_recent_words_in_their_own_chat_make_a_reply(guard, refused, how):
+    guard.choose(max_chats_per_hour=1)
+    if how != "long ago":
+        guard.clock.skip(86_400)
+    fields = {"in a group": {"sender": ANA}, "a call": {"kind": "call"}, "the owner": {"from_me": True}}.get(how, {})
+    guard.hears(GROUP if how == "in a group" else ANA, **fields)
+    guard.clock.skip(86_400 if how == "long ago" else 0)
+    guard.confirm(guard.prepare(CARLA))
+    with refused("chats_per_hour"):
+        guard.confirm(guard.prepare("Ana"))
+
+
 def test_a_seventh_chat_in_an_hour_is_refused_until_the_first_has_aged(guard, refused):
+    guard.clock.skip(86_400)  # since Ana and Bruno wrote
     for chat in (ANA, *strangers(5)):
         guard.confirm(guard.prepare(chat))
         guard.clock.skip(300)
@@ -172,6 +214,7 @@ def test_a_seventh_chat_in_an_hour_is_refused_until_the_first_has_aged(guard, re
 def test_aliases_learned_late_count_as_one_chat(guard):
     guard.choose(max_chats_per_hour=2, min_seconds_between_sends=0)
     guard.hears(lid := "100000000000003@lid")
+    guard.clock.skip(86_400)
     guard.confirm(guard.prepare(CARLA, "um")), guard.confirm(guard.prepare(lid, "dois"))
     guard.db.store(Alias(phone=CARLA, lid=lid))
     assert guard.confirm(guard.prepare("Ana")).state == "sent"
@@ -216,6 +259,7 @@ def test_concurrent_sends_never_pass_a_cap_nor_type_in_vain(guard, limit, most):
 
 
 def test_a_limit_lowered_during_typing_holds(guard, refused):
+    guard.clock.skip(86_400)
     guard.confirm(guard.prepare("Ana"))
     guard.clock.skip(5)
     guard.gateway.on_typing = lambda: guard.choose(max_chats_per_hour=1)

@@ -1,6 +1,7 @@
 import pytest
 
-from recado_core.api.gateway import Found, Quoted
+from recado_core.api.gateway import Found
+from recado_core.api.outgoing import Quoted
 from recado_core.errors import Refusal
 from recado_core.events import ChatInfo, Contact, Edit, Reaction, Revoke
 from recado_guard import previews

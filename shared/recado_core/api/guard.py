@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from recado_core.api.gateway import Pairing, PairRequest
-from recado_core.events import Model
+from recado_core.events import Model, Time
 from recado_core.http.unix_client import SocketClient
 from recado_core.i18n import N_, _
 
@@ -23,8 +23,10 @@ _GUARD_IS_DOWN = N_(
 
 AttemptState = Literal["sending", "sent", "failed", "unknown"]
 # overtaken: the chat has a new message. void: its token or its chat was closed to the agent, or a backup was restored.
-PreviewState = Literal["prepared", "waiting", AttemptState, "declined", "expired", "overtaken", "void"]
-AuditEvent = Literal[AttemptState, "refused", "declined", "blocked", "unblocked"]
+PreviewState = Literal["prepared", "waiting", "scheduled", AttemptState, "declined", "expired", "overtaken", "void"]
+AuditEvent = Literal[
+    AttemptState, "refused", "declined", "scheduled", "blocked", "unblocked", "group_allowed", "group_denied"
+]
 Decider = Literal["client", "owner", "relay", "automatic"]
 
 
@@ -41,6 +43,21 @@ class PrepareRequest(_Request):
     chat: str
     text: str
     reply_to: int = 0
+    attach: int = 0
+    react_to: int = 0
+    send_at: Time | None = None
+
+
+class TextEdit(Model):
+    text: str
+
+
+class AttachmentPreview(Model):
+    number: int  # of the message that it comes from
+    kind: str
+    description: str  # what it is, with its name and size
+    chat: str  # that message's: name and formatted number
+    time: str
 
 
 class Preview(Model):
@@ -54,19 +71,46 @@ class Preview(Model):
     recipient: str  # name and formatted number
     text: str
     shown_text: str
-    quoted: str = ""  # the message that it replies to, on one line
+    quoted: str = ""  # the message that it replies or reacts to, on one line
+    kind: str = "text"  # or `reaction`, or the attachment's
+    attachment: AttachmentPreview | None = None  # None too once it can no longer be attached
+    group_size: int | None = None
+    send_at: datetime | None = None
+    send_at_text: str = ""
+    edited: bool = False  # by the owner
     warnings: list[str]  # as things stand now
     token: str
     expires_at: datetime
 
+    def facts(self) -> list[str]:
+        """Return what an approver must know besides the text and the warnings, as lines."""
+        lines = []
+        if self.group_size:
+            lines.append(_("This is a group: its {count} members will see it.").format(count=self.group_size))
+        if self.send_at:
+            lines.append(_("To be sent later: {time}").format(time=self.send_at_text))
+        if self.quoted:
+            sentence = _("Reaction to: {line}") if self.kind == "reaction" else _("In reply to: {line}")
+            lines.append(sentence.format(line=self.quoted))
+        if attached := self.attachment:
+            lines.append(_("Attached: {description}").format(description=attached.description))
+            lines.append(_("It comes from the chat with {chat} (#{number}, {time})").format(**vars(attached)))
+        return lines
+
     def details(self) -> list[str]:
         """Return all that an approver must see, as lines. The text's are marked, so that none can pass for ours."""
         return [
-            *([_("In reply to: {line}").format(line=self.quoted)] if self.quoted else []),
+            *self.facts(),
             *(_("Warning: {warning}").format(warning=warning) for warning in self.warnings),
-            _("Text:"),
-            *(f"> {line}" for line in self.shown_text.split("\n")),
+            *([_("Text:"), *self.marked_text()] if self.text else [_("No text goes with it.")]),
         ]
+
+    def marked_text(self) -> list[str]:
+        return [f"> {line}" for line in self.shown_text.split("\n")]
+
+    @property
+    def takes_text(self) -> bool:
+        return self.kind not in ("audio", "voice", "location", "contact")
 
     @property
     def can_be_approved(self) -> bool:
@@ -125,6 +169,15 @@ class AuditRow(Model):
     text: str  # invisible characters made visible; empty once expired
     rule: str
     decided_by: Decider | Literal[""]
+    kind: str = "text"
+    target: int | None = None  # the message that was attached, or reacted to
+    edited: bool = False
+
+
+class AllowedGroup(Model):
+    jid: str
+    title: str
+    allowed_at: datetime
 
 
 class AgentGuard:
@@ -157,9 +210,25 @@ class OwnerGuard:
     def preview(self, code: str) -> Preview:
         return self._on_preview("GET", "/preview", code)
 
-    def approve(self, code: str) -> Preview:
-        """Send it now. The answer's state is `sent`, `failed`, `unknown`, or `sending` if that takes very long."""
-        return self._on_preview("POST", "/approve", code)
+    def scheduled(self) -> list[Preview]:
+        """List what is approved for later, soonest first. `decline` cancels one."""
+        return TypeAdapter(list[Preview]).validate_json(self._call("GET", "/scheduled"))
+
+    def approve(self, code: str, text: str | None = None) -> Preview:
+        """Send or schedule it, with `text` in place of the stored one. A slow send is answered as `sending`."""
+        return self._on_preview("POST", "/approve", code, None if text is None else TextEdit(text=text))
+
+    def edit(self, code: str, text: str) -> Preview:
+        return self._on_preview("POST", "/edit", code, TextEdit(text=text))
+
+    def allowed_groups(self) -> list[AllowedGroup]:
+        return TypeAdapter(list[AllowedGroup]).validate_json(self._call("GET", "/groups"))
+
+    def allow_group(self, jid: str, is_allowed: bool = True) -> str:
+        """Allow or deny a group, and return a sentence that says so."""
+        return TypeAdapter(str).validate_json(
+            self._call("POST", "/groups", query={"jid": jid, "is_allowed": is_allowed})
+        )
 
     def decline(self, code: str) -> Preview:
         return self._on_preview("POST", "/decline", code)
@@ -196,5 +265,5 @@ class OwnerGuard:
     def pair(self, request: PairRequest) -> Pairing:
         return Pairing.model_validate_json(self._call("POST", "/pairing", request))
 
-    def _on_preview(self, method: str, path: str, code: str) -> Preview:
-        return Preview.model_validate_json(self._call(method, path, query={"code": code[:64]}))
+    def _on_preview(self, method: str, path: str, code: str, edit: TextEdit | None = None) -> Preview:
+        return Preview.model_validate_json(self._call(method, path, edit, query={"code": code[:64]}))

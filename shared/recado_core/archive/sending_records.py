@@ -29,4 +29,4 @@ def expire_sending(connection: Connection, preferences: Preferences) -> int:
 
 def void_previews(connection: Connection) -> None:
     """After a restore: what was open in the backup may have been sent since. For the console's role."""
-    connection.execute("UPDATE preview SET state = 'void' WHERE state IN ('open', 'overtaken')")
+    connection.execute("UPDATE preview SET state = 'void' WHERE state IN ('open', 'overtaken', 'expired', 'scheduled')")
