@@ -12,6 +12,7 @@ from recado_core.http.server import server_for
 from recado_core.logs import start_logging
 from recado_guard.context import Clock, Dependencies
 from recado_guard.gateway import GatewayClient
+from recado_guard.lid_look_ups import LidLookUps
 from recado_guard.routes import agent_app, owner_app
 from recado_guard.scheduler import Scheduler
 from recado_guard.service import SendService
@@ -22,7 +23,10 @@ POOL_SIZE = 10
 def main() -> None:
     start_logging("guard")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with guarding(load_settings("guard"), Clock()) as broken:
+    settings, clock = load_settings("guard"), Clock()
+    with guarding(settings, clock) as broken, open_pool(settings.database_url, 1) as pool:
+        look_ups = LidLookUps(Dependencies(pool, GatewayClient(settings.socket("gateway")), clock))
+        threading.Thread(target=look_ups.run, args=[broken], name="LID look-ups", daemon=True).start()
         broken.wait()
     sys.exit("A socket of the guard could not be served.")
 

@@ -8,6 +8,7 @@ from babel.dates import format_date
 from recado_core.api.guard import Preview, PreviewState
 from recado_core.i18n import N_, _, current_locale
 from recado_core.render.lines import format_line, load_lines
+from recado_core.status.bridge import load_health
 from recado_core.text.escaping import clipped
 from recado_core.text.formatting import format_time
 from recado_guard import people
@@ -22,6 +23,14 @@ from recado_guard.warnings import warnings_for
 # A fact for anyone, then advice for an agent alone.
 _PREPARE_AGAIN = N_("It must be prepared again.")
 _DO_NOT_RETRY = N_("Do not retry.")
+# Evolution passes on neither WhatsApp's acknowledgement, as a rule, nor the cause of a refusal.
+_WITH_EVOLUTION: dict[PreviewState, tuple[str, str]] = {
+    "sent": (
+        N_("Handed to Evolution API for {recipient} at {time}. If WhatsApp refuses it later, the chat will say so."),
+        N_("This code will send nothing more."),
+    ),
+    "failed": (N_("It was not sent: Evolution API did not take it, or WhatsApp refused it."), _DO_NOT_RETRY),
+}
 _SENTENCES: dict[PreviewState, tuple[str, str]] = {
     "prepared": (N_("Nothing has been sent yet. This preview lasts until {expiry}, and can be sent once."), ""),
     "waiting": (N_("Not sent yet: it is waiting for the owner's approval, until {expiry}."), ""),
@@ -109,6 +118,8 @@ def render_preview(ctx: RequestContext, preview: StoredPreview, state: PreviewSt
 def describe_state(ctx: RequestContext, preview: StoredPreview, state: PreviewState) -> tuple[str, str]:
     """Return the state in words, and what an agent should do about it."""
     fact, advice = _SENTENCES[state]
+    if state in _WITH_EVOLUTION and load_health(ctx.connection).backend == "evolution":
+        fact, advice = _WITH_EVOLUTION[state]
     if state == "failed" and preview.error_code:
         fact, advice = _WHATSAPP_ERRORS.get(preview.error_code, _OTHER_ERROR), _DO_NOT_RETRY
     if preview.returned_for and state in ("expired", "overtaken"):

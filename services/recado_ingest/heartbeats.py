@@ -55,6 +55,8 @@ def _record_change(connection: Connection, before: Any, state: str, since: datet
             "INSERT INTO outage (started_at, state) VALUES (%s, %s) ON CONFLICT DO NOTHING",
             [min(before.beat_at, since), "process_dead"] if was_silent else [since, state],
         )
+    if state in ("unpaired", "logged_out"):  # the next pairing counts from the start
+        connection.execute("UPDATE bridge SET history_percent = NULL, history_recent_percent = NULL, history_at = NULL")
     if state == "connected":
         connection.execute("UPDATE outage SET ended_at = greatest(started_at, %s) WHERE ended_at IS NULL", [since])
     elif state != "connecting":

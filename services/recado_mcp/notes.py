@@ -35,7 +35,12 @@ def bridge_notes(call: Call) -> list[str]:
             f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}",
             *health.history_warnings(),
         ]
-    return ([_(health.detail)] if health.detail else []) + lag_notes(health)
+    notes = [_(health.detail)] if health.detail else []
+    if call.situation.is_withholding:
+        notes.append(
+            _("Some new chats are left out until WhatsApp has confirmed who they are from. That usually takes seconds.")
+        )
+    return notes + lag_notes(health)
 
 
 def lag_notes(health: Health) -> list[str]:

@@ -21,7 +21,8 @@ _SESSION = """SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off
 _SITUATION = """
     SELECT bridge.*, json, token.name, reads, writes,
         ARRAY(SELECT DISTINCT chat_id FROM address WHERE jid = ANY (reads) AND reads IS NOT NULL) AS chats,
-        (SELECT max(ended_at) FROM outage) AS last_outage
+        (SELECT max(ended_at) FROM outage) AS last_outage,
+        reads IS NULL AND (TABLE withholding) AS is_withholding
     FROM token, bridge, preferences_in_force
 """
 
@@ -40,6 +41,7 @@ class RequestState:
     preferences: Preferences
     health: Health
     last_outage: datetime | None  # when it ended
+    is_withholding: bool  # new chats, until WhatsApp has said that they are not a hidden number's
 
 
 class Archive:
@@ -66,4 +68,4 @@ class Archive:
         if row is None:
             return None
         token = Token(row.name, row.reads, row.writes, None if row.reads is None else row.chats)
-        return RequestState(token, parse_preferences(row.json), Health.of(row), row.last_outage)
+        return RequestState(token, parse_preferences(row.json), Health.of(row), row.last_outage, row.is_withholding)

@@ -163,7 +163,10 @@ class Account(Model):
 
 
 class HistoryProgress(Model):
+    """The phone sends the history in up to three phases, and counts each to 100."""
+
     type: Literal["history"] = "history"
+    phase: Literal["initial", "recent", "full"]
     percent: Annotated[int, Field(ge=0, le=100)]
 
 

@@ -65,6 +65,7 @@ class FakeEvolution:
     def __init__(self):
         self.state, self.owner = "open", OWNER
         self.webhook, self.sent, self.stored = None, [], []
+        self.version, self.on_send = "2.3.7", lambda message: None
         self.failures = {}  # route: the status and body of its next answer; None hangs up
         self._http = httpx2.Client(trust_env=False, timeout=30)
 
@@ -82,6 +83,8 @@ class FakeEvolution:
             return self.failures.pop(route)
         match route:
             case "webhook/set":
+                if self.version < "2.3" and "SEND_MESSAGE_UPDATE" in body["webhook"]["events"]:
+                    return 400, {"response": {"message": [["webhook.events[6] is not one of enum values"]]}}
                 self.webhook = body["webhook"]
                 return 201, {}
             case "instance/connectionState":
@@ -93,7 +96,8 @@ class FakeEvolution:
                 return 201, {"presence": body["presence"]}
             case "message/sendText":
                 self.sent.append(body)
-                return 201, record(body["number"], body["text"], from_me=True)
+                self.on_send(message := record(body["number"], body["text"], from_me=True) | {"status": "PENDING"})
+                return 201, message
             case "chat/findMessages":
                 start, end = (datetime.fromisoformat(body["where"]["messageTimestamp"][k]) for k in ("gte", "lte"))
                 found = [

@@ -150,7 +150,7 @@ def test_a_blob_tells_of_pairs_names_calls_and_progress():
         Contact(jid=BRUNO, at=0, saved_name="Bruno Lima"),
     ]
     assert (call.chat, call.from_me, call.detail) == (ANA, True, {"outcome": "answered", "seconds": 61})
-    assert progress == HistoryProgress(percent=40)
+    assert progress == HistoryProgress(phase="full", percent=40)
 
 
 def test_a_group_change_that_comes_twice_is_one_notice_and_leaving_ends_being_an_admin():

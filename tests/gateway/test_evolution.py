@@ -184,3 +184,61 @@ def test_spoiled_events_never_fail_the_webhook_or_cost_their_neighbours(tmp_path
             number = entry.number
             found |= {event.text for event in converter.events_of(entry) if event.type == "message"}
     assert found >= {f"good {n}" for n in range(100)}
+
+
+def update(message, status):
+    return {"keyId": message["key"]["id"], "remoteJid": ANA, "fromMe": True, "status": status}
+
+
+def test_a_send_that_whatsapp_refuses_is_failed_or_withdrawn_however_late_it_says_so(gateway, db):
+    fake = gateway.evolution
+    fake.version = "2.2.3"
+    gateway.start()
+
+    def send(text, status):
+        fake.on_send = lambda sent: (
+            fake.post("send.message", sent),
+            fake.post("messages.update", update(sent, status)),
+        )
+        return gateway.api.post("/send", json={"jid": ANA, "text": text}).json()
+
+    assert send("recusada", "ERROR")["result"] == "failed"
+    late = send("recusada depois", "SERVER_ACK")
+    assert late["result"] == "sent"
+    stored(db, late["message_id"])
+    assert texts(db) == ["recusada depois"]
+
+    db.admin.execute(
+        "INSERT INTO audit (at, event, token_name, wa_id) VALUES (now(), 'sent', '', %s)", [late["message_id"]]
+    )
+    for _ in range(2):
+        fake.post("messages.update", update({"key": {"id": late["message_id"]}}, "ERROR"))
+    stored(db, late["message_id"], "deleted_at IS NOT NULL")
+    assert [each.detail["notice"] for each in db.rows("SELECT detail FROM message WHERE kind = 'notice'")] == [
+        "not_sent"
+    ]
+    assert db.value("SELECT event FROM audit") == "failed"
+
+
+def test_group_history_shows_its_authors_as_unverified(gateway, db):
+    gateway.start()
+    rows = [record(GROUP, "oi", f"G{n}", name=name) for n, name in enumerate(["Ana", "5541990000002", "Ana"])]
+    gateway.evolution.post("messages.set", rows)
+    query = "SELECT name, saved_name, jid FROM message JOIN chat ON chat.id = sender_id WHERE name <> '' ORDER BY wa_id"
+    wait_for(lambda: len(db.rows(query)) == 3)
+    assert [(each.name, each.saved_name) for each in db.rows(query)] == [
+        ("Ana", None),
+        ("5541990000002", None),
+        ("Ana", None),
+    ]
+    assert BRUNO not in [each.jid for each in db.rows(query)]
+
+
+def test_a_webhook_that_never_arrives_is_reported_until_one_does(gateway, db):
+    fake = gateway.evolution
+    gateway.start()
+    fake.stored.append(record(ANA, "sem webhook", "QUIET"))
+    stored(db, "QUIET")
+    wait_for(lambda: "RECADO_WEBHOOK_URL" in reported(db, "connected").detail)
+    fake.post("messages.upsert", record(ANA, "com webhook"))
+    wait_for(lambda: not reported(db, "connected").detail)

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from recado_core.api.heartbeat import Heartbeat
+from recado_core.events import HistoryProgress
 from recado_core.status.bridge import load_health
 from recado_ingest.heartbeats import note_alive, take_heartbeat
 
@@ -45,3 +46,19 @@ def test_silence_names_the_part_that_is_dead(db):
     assert "ingest" in load_health(db.admin).sentence(ZoneInfo("UTC"))
     note_alive(connection)
     assert "the gateway" in load_health(db.admin).sentence(ZoneInfo("UTC"))
+
+
+def test_the_history_has_arrived_only_when_every_phase_and_part_has(db):
+    def percent_after(phase, percent):
+        db.store(HistoryProgress(phase=phase, percent=percent))
+        return load_health(db.admin).history_percent
+
+    steps = [("initial", 100), ("recent", 100), ("full", 40), ("recent", 80), ("full", 100)]
+    assert [percent_after(*step) for step in steps] == [0, 50, 70, 70, 100]
+    db.admin.execute("UPDATE bridge SET history_missing = 1")
+    assert load_health(db.admin).history_percent == 99
+
+    outages_after(db, ("logged_out", 0, 0))
+    assert percent_after("recent", 100) == 50
+    db.admin.execute("UPDATE bridge SET history_at = now() - interval '11 minutes'")
+    assert load_health(db.admin).history_percent == 100

@@ -6,6 +6,7 @@ from recado_core.config.settings import Settings
 from recado_core.db.connection import open_pool, scalar
 from recado_core.people.tokens import digest_of
 from recado_mcp.auth import Caller
+from recado_mcp.changes import ChangeListener
 from recado_mcp.definition import Call
 from recado_mcp.request_state import Archive
 from recado_mcp.toolsets import toolset_named
@@ -80,7 +81,7 @@ def assert_quick(archive):
 def grown_from(cluster, few):
     """Statistics and plans were made while the archive was tiny."""
     with cluster.database() as db, open_pool(db.url("mcp"), 1) as pool:
-        archive = Archive(pool)
+        archive = Archive(pool, ChangeListener(db.url("mcp")))
         db.admin.execute(_CHATS)
         db.admin.execute(_MESSAGES, [1, few])
         db.admin.execute("ANALYZE")

@@ -27,7 +27,11 @@ from recado_gateway.protos import e2e, history, web
 _ShallowSync = shallow(history.HistorySync, "conversations", "statusV3Messages")
 _ShallowConversation = shallow(history.Conversation, "messages")
 _ShallowRow = shallow(web.WebMessageInfo, "message")
-_WITH_MESSAGES = (history.HistorySync.INITIAL_BOOTSTRAP, history.HistorySync.RECENT, history.HistorySync.FULL)
+_PHASES: dict[int, Any] = {
+    history.HistorySync.INITIAL_BOOTSTRAP: "initial",
+    history.HistorySync.RECENT: "recent",
+    history.HistorySync.FULL: "full",
+}
 
 Names = dict[str, tuple[int, str, str]]  # by author: when, push name, business name
 
@@ -42,8 +46,8 @@ def read_blob(payload: bytes, arrival: Arrival) -> Iterator[Event]:
             yield unreadable(error, conversation)
     for record in sync.callLogRecords:
         yield from convert_or_dead_letter(calls.logged, record, arrival)
-    if sync.syncType in _WITH_MESSAGES and sync.HasField("progress"):
-        yield HistoryProgress(percent=min(sync.progress, 100))
+    if sync.syncType in _PHASES and sync.HasField("progress"):
+        yield HistoryProgress(phase=_PHASES[sync.syncType], percent=min(sync.progress, 100))
 
 
 def _first_field(data: bytes) -> bytes:

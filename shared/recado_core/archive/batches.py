@@ -103,7 +103,12 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
             [account.phone, account.name],
         )
     for progress in by_type["history"]:
-        connection.execute("UPDATE bridge SET history_percent = %s", [progress.percent])
+        connection.execute(
+            """UPDATE bridge SET history_at = now(),
+                   history_recent_percent = greatest(history_recent_percent, %s),
+                   history_percent = greatest(history_percent, %s)""",
+            [progress.percent if progress.phase == phase else None for phase in ("recent", "full")],
+        )
     for unreadable in by_type["unreadable"]:
         set_aside(connection, unreadable)
     return added

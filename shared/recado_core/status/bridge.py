@@ -11,6 +11,7 @@ from recado_core.i18n import N_, _
 from recado_core.text.formatting import format_time, local_time
 
 DEAD_AFTER = timedelta(seconds=4 * HEARTBEAT_SECONDS)
+_NEXT_PHASE_WITHIN = timedelta(minutes=10)  # a phone that sends no full history does not say so
 NEEDS_A_PERSON: frozenset[State] = frozenset(
     {
         "unpaired",
@@ -134,7 +135,7 @@ class Health:
             history_missing=bridge.history_missing,
             history_lost=bridge.history_lost,
             database_damage=bridge.database_damage,
-            history_percent=bridge.history_percent,
+            history_percent=_history_percent(bridge, now),
             account_phone=bridge.account_phone,
             account_name=bridge.account_name,
         )
@@ -161,6 +162,17 @@ class Health:
             for warning, count in ((_HISTORY_MISSING, self.history_missing), (_HISTORY_LOST, self.history_lost))
             if count
         ]
+
+
+def _history_percent(bridge: Any, now: datetime) -> int | None:
+    """Combine the phases' progress. It is 100 only when no more is expected."""
+    recent, full = bridge.history_recent_percent, bridge.history_percent
+    if full is None and bridge.history_at is None:
+        return None
+    is_over = full == 100 or (full is None and now - bridge.history_at > _NEXT_PHASE_WITHIN)
+    if is_over and recent in (None, 100) and not bridge.history_missing:
+        return 100
+    return min(int(((full or 0) + (recent if recent is not None else full or 0)) / 2), 99)
 
 
 def explain(state: State, detail: str) -> str:

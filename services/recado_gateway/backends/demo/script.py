@@ -21,7 +21,7 @@ from recado_gateway.protos import e2e, history, library
 def history_event(started_at: int) -> library.HistorySync:
     zone = ZoneInfo(story.ZONE)
     today = datetime.fromtimestamp(started_at, zone).date()
-    sync = history.HistorySync(syncType=history.HistorySync.INITIAL_BOOTSTRAP, progress=100)
+    sync = history.HistorySync(syncType=history.HistorySync.FULL, progress=100)
     for person in story.PEOPLE:
         saved_name = person.name if person.is_saved else ""
         sync.inlineContacts.add(pnJID=person.jid, lidJID=person.lid, fullName=saved_name)

@@ -21,8 +21,10 @@ from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.backends.evolution.messages import MessageKey, time_in
 from recado_gateway.backends.evolution.poller import Poller
+from recado_gateway.backends.evolution.sends import SendTracker, is_refusal
 from recado_gateway.backends.evolution.webhook import webhook_app
 from recado_gateway.backends.pairing import PairingCodes
+from recado_gateway.convert.envelope import aliases
 from recado_gateway.inbox import Inbox
 from recado_gateway.local_db import StorageError
 from recado_gateway.outgoing import compose
@@ -38,6 +40,7 @@ class EvolutionBackend:
         self._client, self._connection = EvolutionClient(settings), ConnectionTracker(inbox)
         self._ledger = Ledger(settings.folder("gateway"))
         self._intake = Intake(inbox, self._ledger)
+        self._sends = SendTracker(self._take_echo)
         self._stopping = threading.Event()
         self._problem = self._listen()
 
@@ -65,6 +68,7 @@ class EvolutionBackend:
         if found.get("exists") is False:
             return Found(on_whatsapp=False)
         jids = [address_in(found.get("jid")), address_in(found.get("lid")), jid]
+        self._inbox.add_events(aliases(*jids))
         return Found(on_whatsapp=True, phone=next(filter(is_phone, jids), None), lid=next(filter(is_lid, jids), None))
 
     def show_typing(self, jid: str) -> None:
@@ -76,12 +80,24 @@ class EvolutionBackend:
         threading.Thread(target=type_for_a_while, daemon=True).start()
 
     def send(self, outgoing: Outgoing) -> Outcome:
+        with self._sends.sending():
+            return self._send(outgoing)
+
+    def _take_echo(self, event: str, data: object) -> None:
+        with suppress(StorageError):  # the search brings it again
+            self._intake.take(event, data)
+
+    def _send(self, outgoing: Outgoing) -> Outcome:
         answer = self._client.send(outgoing)
         if isinstance(answer, Outcome):
             return answer
         key = MessageKey(text_in(object_in(answer.get("key")).get("id")), outgoing.jid, from_me=True)
         if not key.id:
             return Outcome(result="unknown", reason="Evolution API did not confirm the send")
+        if is_refusal(answer) or self._sends.was_refused(key.id):
+            with suppress(StorageError):
+                self._ledger.note_refused(key.id)
+            return Outcome(result="failed", reason="WhatsApp refused the message")
         # Evolution cannot set a disappearing timer, so our copy has none either.
         account = self._inbox.status.current.account or Account(phone=outgoing.jid)
         message = compose(outgoing.model_copy(update={"timer": 0}), account)
@@ -129,6 +145,7 @@ class EvolutionBackend:
             return False
         if envelope.get("instance") not in (None, self._settings.evolution_instance):
             return True
+        self._connection.on_webhook()
         event, data = text_in(envelope.get("event")).lower().replace("_", "."), envelope.get("data")
         self._connection.set_account(
             object_in(data).get("wuid") or envelope.get("sender"), object_in(data).get("profileName")
@@ -137,7 +154,7 @@ class EvolutionBackend:
             self._connection.on_webhook_state(object_in(data).get("state"), object_in(data).get("statusReason"))
         elif event == "qrcode.updated":
             self._connection.show(object_in(object_in(data).get("qrcode")))
-        else:
+        elif not self._sends.holds(event, data):
             self._intake.take(event, data, envelope.get("progress"))
         return True
 

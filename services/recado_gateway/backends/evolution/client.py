@@ -21,10 +21,11 @@ _REACH_OUT_LIMIT = re.compile(r"\b463\b")
 _REJECTED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _EVENTS = (
     *("MESSAGES_UPSERT", "MESSAGES_SET", "MESSAGES_EDITED", "MESSAGES_UPDATE", "MESSAGES_DELETE"),
-    *("SEND_MESSAGE", "SEND_MESSAGE_UPDATE"),
+    "SEND_MESSAGE",
     *("CONNECTION_UPDATE", "QRCODE_UPDATED", "CONTACTS_UPSERT", "CONTACTS_UPDATE"),
     *("CHATS_SET", "CHATS_UPSERT", "CHATS_UPDATE"),
 )
+_EVENTS_SINCE_2_3 = ("SEND_MESSAGE_UPDATE",)
 
 
 class EvolutionError(Exception):
@@ -50,8 +51,19 @@ class EvolutionClient:
         return self._request(f"{route}/{quote(self._name, safe='')}", body, seconds, query)
 
     def register_webhook(self, url: str, secret: str) -> None:
-        webhook = {"enabled": True, "url": url, "headers": {"Authorization": f"Bearer {secret}"}, "events": _EVENTS}
-        self.call("webhook/set", {"webhook": webhook | {"byEvents": False, "base64": False}})
+        webhook = {
+            "enabled": True,
+            "url": url,
+            "headers": {"Authorization": f"Bearer {secret}"},
+            "byEvents": False,
+            "base64": False,
+        }
+        try:
+            self.call("webhook/set", {"webhook": webhook | {"events": _EVENTS + _EVENTS_SINCE_2_3}})
+        except EvolutionError as error:
+            if error.status != HTTPStatus.BAD_REQUEST:
+                raise
+            self.call("webhook/set", {"webhook": webhook | {"events": _EVENTS}})  # 2.2 refuses names that it lacks
 
     def state(self) -> object:
         return object_in(object_in(self.call("instance/connectionState")).get("instance")).get("state")

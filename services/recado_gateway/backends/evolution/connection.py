@@ -20,6 +20,10 @@ _BY_REASON: dict[int, State] = {
     440: "replaced",
 }
 _WAITING_FOR_THE_OWNER = {"unpaired", *_BY_REASON.values()}
+_WEBHOOK_SILENT = N_(
+    "Evolution API's webhook does not reach Recado, so messages arrive late, and edits and deletions may be missing. "
+    "Set RECADO_WEBHOOK_URL to an address at which Evolution API can reach this server."
+)
 _BLIP_SECONDS = 30
 _CODE_SECONDS = 90  # each is replaced within a minute, while a round lasts
 
@@ -31,6 +35,11 @@ class ConnectionTracker:
         current = self._status.current  # Evolution does not always say whose account it holds
         self._was_linked = current.account is not None or current.backend_state in _BY_REASON.values()
         self.accepts_other_account = False
+        self.webhook_at = 0.0  # when the last one came
+        self.is_webhook_silent = False
+
+    def on_webhook(self) -> None:
+        self.webhook_at, self.is_webhook_silent = time.time(), False
 
     def codes(self) -> PairingCodes:
         return self._codes if time.monotonic() - self._shown_at < _CODE_SECONDS else PairingCodes()
@@ -69,7 +78,7 @@ class ConnectionTracker:
         if state == "open":
             self._codes, self._was_linked = PairingCodes(), True
             self._status.catching_up |= current.backend_state != "connected"
-            self._status.enter("connected")
+            self._status.enter("connected", _WEBHOOK_SILENT if self.is_webhook_silent else "")
             return
         if current.backend_state in _WAITING_FOR_THE_OWNER:
             return

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from recado_core.events import ChatInfo, Contact, Event
+from recado_core.events import ChatInfo, Contact, Event, Message, Revoke
 from recado_core.identifiers import is_group, is_person
 from recado_gateway.backends.evolution.amendments import Amendment, edit, revocation
 from recado_gateway.backends.evolution.baileys import Json, address_in, fill, items_in, number_in, object_in, text_in
 from recado_gateway.backends.evolution.ledger import KEPT_SECONDS, Ledger
 from recado_gateway.backends.evolution.messages import EvolutionMessage, MessageKey, name_in, time_in, unknown_type_in
+from recado_gateway.backends.evolution.sends import is_refusal
 from recado_gateway.convert.envelope import Envelope, id_of, is_out_of_the_way
 from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, unreadable
 from recado_gateway.convert.wrappers import unwrap
@@ -23,6 +24,7 @@ from recado_gateway.protos import e2e, history, library
 class Intake:
     def __init__(self, inbox: Inbox, ledger: Ledger) -> None:
         self._inbox, self._ledger = inbox, ledger
+        self.missed_times: list[int] = []  # of stored messages that no webhook had brought
         self._lock = threading.Lock()  # an amendment must not pass its message between the ledger and the spool
 
     def take(self, event: str, data: object, progress: object = None) -> None:
@@ -50,8 +52,9 @@ class Intake:
 
     def take_sent(self, key: MessageKey, message: e2e.Message, at: int) -> None:
         with self._lock:
-            self._spool(key, message, at)
-            self._note(key)
+            if not self._ledger.is_refused(key):
+                self._spool(key, message, at)
+                self._note(key)
 
     def take_stored(self, records: list[Any], as_history: bool) -> None:
         """Spool messages from Evolution's own store, where an edit has replaced its original."""
@@ -68,6 +71,8 @@ class Intake:
 
         def add(item: Json) -> None:
             record = EvolutionMessage.of(item)
+            if self._is_refused(item, record.key):
+                return
             if record.key.chat not in conversations:
                 conversations[record.key.chat] = sync.conversations.add(ID=record.key.chat)
             record.add_to(sync, conversations[record.key.chat])
@@ -93,6 +98,8 @@ class Intake:
     def _message(self, item: Json) -> None:
         record = EvolutionMessage.of(item)
         key = record.key
+        if self._is_refused(item, key):
+            return
         if not unwrap(record.message).name and (name := unknown_type_in(item)) and not is_out_of_the_way(key.chat):
             at = min(record.at or int(time.time()), int(time.time()))
             envelope = Envelope(key.chat, key.participant or None, key.from_me, at, id_of(key.id))
@@ -101,13 +108,30 @@ class Intake:
         self._note(key)
 
     def _missed(self, item: Json) -> None:
-        if self._ledger.find(EvolutionMessage.of(item).key.id) is None:
+        record = EvolutionMessage.of(item)
+        if self._ledger.find(record.key.id) is None and not self._is_refused(item, record.key):
             self._message(item)
+            self.missed_times.append(record.at)
+
+    def _is_refused(self, item: Json, key: MessageKey) -> bool:
+        return self._ledger.is_refused(key) or (key.from_me and "ERROR" in _statuses_of(item))
+
+    def _withdraw(self, key: MessageKey) -> None:
+        """Replace a message that WhatsApp refused with a notice, so that nobody takes it for an answer given."""
+        sent = self._ledger.find(key.id)
+        if (sent or key).from_me and self._ledger.note_refused(key.id) and sent:
+            now, detail = int(time.time()), {"notice": "not_sent", "target": id_of(key.id)}
+            notice = Message(
+                chat=sent.chat, from_me=True, at=now, id=id_of(f"not-sent-{key.id}"), kind="notice", detail=detail
+            )
+            self._inbox.add_events([Revoke(chat=sent.chat, from_me=True, at=now, target=id_of(key.id)), notice])
 
     def _stored_amendment(self, item: Json) -> None:
         """Apply a stored status. The store takes an edit from anyone, but a deletion only through its own routes."""
-        statuses = [update.get("status") for update in (item, *map(object_in, items_in(item.get("MessageUpdate"))))]
-        if "DELETED" in statuses:
+        statuses = _statuses_of(item)
+        if "ERROR" in statuses:
+            self._withdraw(EvolutionMessage.of(item).key)
+        elif "DELETED" in statuses:
             record = EvolutionMessage.of(item)
             self._apply(record.key, Amendment(revocation(record.key.id), record.at, record.key))
         elif "EDITED" in statuses:
@@ -125,9 +149,11 @@ class Intake:
         self._amend(claimed, Amendment(e2e.Message(protocolMessage=protocol), at, author))
 
     def _updated(self, item: Json) -> None:
-        """Apply an edit that comes among the receipts: without its time, but under the key of whoever made it."""
+        """Apply a refusal, or an edit, which comes here without its time but under the key of whoever made it."""
         key, content = MessageKey.of(item | {"id": item.get("keyId")}), fill(e2e.Message(), item.get("message"))
-        if content.HasField("editedMessage") and not key.is_from_a_contact:
+        if is_refusal(item):
+            self._withdraw(key)
+        elif content.HasField("editedMessage") and not key.is_from_a_contact:
             self._amend(key, Amendment(edit(key.id, content.editedMessage.message), int(time.time()), key))
 
     def _deleted(self, item: Json) -> None:
@@ -160,6 +186,10 @@ class Intake:
     def _own_jid(self) -> str:
         account = self._inbox.status.current.account
         return account.phone if account else ""
+
+
+def _statuses_of(item: Json) -> list[object]:
+    return [update.get("status") for update in (item, *map(object_in, items_in(item.get("MessageUpdate"))))]
 
 
 def _contact(item: Json, is_saved: bool) -> list[Event]:

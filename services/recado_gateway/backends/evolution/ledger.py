@@ -14,6 +14,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS seen (id TEXT PRIMARY KEY, chat TEXT, from_me INT, participant TEXT, at REAL);
     CREATE TABLE IF NOT EXISTS early (id TEXT, at INT, content BLOB, from_me INT, participant TEXT, held_at REAL);
     CREATE INDEX IF NOT EXISTS early_id ON early (id);
+    CREATE TABLE IF NOT EXISTS refused (id TEXT PRIMARY KEY, at REAL);
     CREATE TABLE IF NOT EXISTS heard (only_row INT PRIMARY KEY, until REAL);
 """
 
@@ -31,6 +32,13 @@ class Ledger(LocalDatabase):
         return next(
             (MessageKey(message_id, chat, bool(from_me), participant) for chat, from_me, participant in rows), None
         )
+
+    def note_refused(self, message_id: str) -> bool:
+        """Record that WhatsApp refused a message of the owner's, and return whether that is news."""
+        return bool(self.run("INSERT OR IGNORE INTO refused VALUES (?, ?) RETURNING 1", (message_id, time.time())))
+
+    def is_refused(self, key: MessageKey) -> bool:
+        return key.from_me and bool(self.run("SELECT 1 FROM refused WHERE id = ?", (key.id,)))
 
     def hold(self, message_id: str, amendment: Amendment) -> None:
         author = (amendment.author.from_me, amendment.author.participant) if amendment.author else (None, None)
@@ -56,5 +64,6 @@ class Ledger(LocalDatabase):
         self.run("INSERT OR REPLACE INTO heard VALUES (1, ?)", (until,))
 
     def sweep(self) -> None:
-        self.run("DELETE FROM seen WHERE at < ?", (time.time() - KEPT_SECONDS,))
+        for table in ("seen", "refused"):
+            self.run(f"DELETE FROM {table} WHERE at < ?", (time.time() - KEPT_SECONDS,))
         self.erase("DELETE FROM early WHERE held_at < ?", (time.time() - _EARLY_SECONDS,))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from recado_core.identifiers import is_lid, is_person, is_phone
+from recado_core.archive.dedup import placeholder_jid
+from recado_core.identifiers import is_group, is_lid, is_person, is_phone
 from recado_gateway.backends.evolution.baileys import Json, address_in, fill, number_in, object_in, text_in
 from recado_gateway.convert.wrappers import WITH_CONTEXT, unwrap
 from recado_gateway.protos import e2e, history, library
@@ -54,6 +55,7 @@ class EvolutionMessage:
     at: int
     name: str
     message: e2e.Message
+    author_label: str = ""  # a name or bare digits: all that group history keeps of who wrote
 
     @classmethod
     def of(cls, record: Json) -> Self:
@@ -62,15 +64,19 @@ class EvolutionMessage:
         if not (parsed.id and parsed.chat):
             raise ValueError("a message without an id or a chat")
         at = time_in(record.get("messageTimestamp"))
-        return cls(parsed, at, name_in(record.get("pushName")), _message_in(record))
+        label = text_in(record.get("pushName")).strip()
+        return cls(parsed, at, name_in(label), _message_in(record), "" if label == "Você" else label)
 
     def add_to(self, sync: history.HistorySync, conversation: history.Conversation) -> None:
-        key = self.key
+        key, participant, name = self.key, self.key.participant, self.name
+        if is_group(key.chat) and not (participant or key.from_me) and self.author_label:
+            # People choose their own names, digits too, so this is never taken for a real address.
+            participant, name = placeholder_jid(f"~{self.author_label}"), self.author_label
         conversation.messages.add(
             message={
-                "key": {"ID": key.id, "fromMe": key.from_me, "participant": key.participant},
+                "key": {"ID": key.id, "fromMe": key.from_me, "participant": participant},
                 "messageTimestamp": self.at,
-                "pushName": self.name,
+                "pushName": name,
                 "message": self.message if self.message.ByteSize() else None,
             }
         )

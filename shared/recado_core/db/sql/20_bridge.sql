@@ -18,3 +18,14 @@ GRANT SELECT ON assistant_health TO recado_mcp;
 
 -- Ingest rebuilds damaged indexes.
 GRANT MAINTAIN ON ALL TABLES IN SCHEMA public TO recado_ingest;
+
+-- Evolution API can report WhatsApp's refusal after the guard has recorded the message as sent.
+CREATE FUNCTION mark_send_refused() RETURNS trigger SECURITY DEFINER SET search_path = public, pg_temp
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE audit SET event = 'failed' WHERE event = 'sent' AND wa_id = new.detail ->> 'target';
+    RETURN NULL;
+END $$;
+CREATE TRIGGER mark_send_refused AFTER INSERT ON message
+FOR EACH ROW WHEN (new.kind = 'notice' AND new.from_me AND new.detail ->> 'notice' = 'not_sent')
+EXECUTE FUNCTION mark_send_refused();

@@ -9,10 +9,33 @@ CREATE VIEW agent.token AS
 SELECT id, name, reads, writes FROM public.token
 WHERE digest = current_setting('recado.token', true) AND revoked_at IS NULL;
 
+-- Hidden and forgotten numbers whose LID we lack. A message that came by LID alone would not be known as theirs.
+CREATE VIEW number_without_lid AS
+SELECT chat.id AS chat_id, chat.jid, hidden, message_count, look_up_after
+FROM (SELECT * FROM chat WHERE hidden UNION ALL SELECT * FROM chat WHERE forgotten_at IS NOT NULL AND NOT hidden) chat,
+    LATERAL (
+        SELECT max(look_up_after) AS look_up_after FROM address WHERE chat_id = chat.id
+        HAVING NOT bool_or(jid LIKE '%@lid')
+    ) addresses
+WHERE chat.jid LIKE '%@s.whatsapp.net';
+
+-- Until WhatsApp has been asked about a hidden number, any later chat that is known by LID alone may be theirs.
+CREATE VIEW withheld_chat AS
+SELECT id, message_count FROM chat
+WHERE id > (SELECT min(chat_id + 0) FROM number_without_lid WHERE hidden AND look_up_after IS NULL) AND jid LIKE '%@lid';
+CREATE VIEW agent.withholding AS SELECT EXISTS (SELECT FROM withheld_chat WHERE message_count > 0) AS is_withholding;
+
+CREATE FUNCTION postpone_look_up(number_jid text, until timestamptz) RETURNS void
+SECURITY DEFINER SET search_path = public, pg_temp
+BEGIN ATOMIC UPDATE public.address SET look_up_after = until WHERE jid = number_jid; END;
+GRANT SELECT ON number_without_lid TO recado_guard;
+GRANT EXECUTE ON FUNCTION postpone_look_up TO recado_guard;
+
 -- The one rule: an agent does not see hidden chats, nor those outside its token's scope; with no token, none.
 -- As ranges of ids, it costs the same however many chats there are, and the planner takes it to exclude few rows.
 CREATE VIEW unseen AS
-SELECT (SELECT coalesce(range_agg(int4range(id, id, '[]')), '{}') FROM chat WHERE hidden) + coalesce(
+SELECT (SELECT coalesce(range_agg(int4range(id, id, '[]')), '{}') FROM chat WHERE hidden)
++ (SELECT coalesce(range_agg(int4range(id, id, '[]')), '{}') FROM withheld_chat) + coalesce(
     (
         SELECT CASE WHEN reads IS NULL THEN '{}' ELSE '{(,)}' - (
             SELECT range_agg(int4range(chat_id, chat_id, '[]')) FROM address WHERE jid = ANY (reads)
