@@ -358,3 +358,13 @@ def test_a_pairing_code_that_has_run_out_says_so(owner, guard):
     guard.gateway.head.state = "unpaired"
     assert "expired" not in owner.read("/pair", by="code")
     assert "The code expired" in owner.read("/pair", by="code", shown=1)
+
+
+def test_history_has_arrived_only_when_nothing_of_it_is_outstanding(db, owner):
+    meet_ana(db)
+    whole = "state = 'connected', beat_at = now(), history_percent = 100"
+    for column, pending, done in (("history_waiting", 1, 0), ("catching_up", True, False), ("history_missing", 1, 0)):
+        db.admin.execute(f"UPDATE bridge SET {whole}, {column} = {pending}")
+        assert not re.search("It has arrived|100%", owner.read("/pair/history")), column
+        db.admin.execute(f"UPDATE bridge SET {column} = {done}")
+    assert "It has arrived 100%" in owner.read("/pair/history")

@@ -180,7 +180,7 @@ def break_things(stack):
     """Errors that nobody foresaw, whose own words quote the row or the event."""
     with redis_of(stack) as redis, connect(stack.database_url()) as connection, rest_of(stack) as rest:
         redis.xadd("recado:heartbeats", {"json": MARKER})
-        redis.xadd("recado:parcels:history", {"spool": "x", "floor": 0, "start": 0, "end": 1, "lines": MARKER})
+        redis.xadd("recado:batches:history", {"spool": "x", "floor": 0, "start": 0, "end": 1, "lines": MARKER})
         stack.wait_for(
             lambda: scalar(connection, "SELECT count(*) FROM set_aside WHERE payload = %s", [MARKER.encode()])
         )

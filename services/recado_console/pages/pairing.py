@@ -17,6 +17,7 @@ from recado_core.config.stored_preferences import choose_preferences
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
+from recado_core.status.bridge import load_health
 
 router = APIRouter(prefix="/pair")
 PAGE = Page(router, "/pair", N_("Your phone"), "phone", "setup", N_("Pair it with Recado"))
@@ -71,7 +72,8 @@ def confirm_place(ctx: Context, connection: Database) -> Response:
 
 @router.get("/history")
 def show_history(ctx: Context, connection: Database, settings: Config) -> Response:
-    return ctx.render("history.html", status=read_status(connection, ctx.preferences, settings))
+    status, missing = read_status(connection, ctx.preferences, settings), load_health(connection).history_warnings()
+    return ctx.render("history.html", status=status, missing=missing)
 
 
 def _place_fields(connection: Connection) -> list[Field]:

@@ -162,7 +162,7 @@ def _unquoted(text: str) -> Clause:
     words = words_of(text)
     if words and _WILDCARD.search(text) and not text.startswith("*"):  # `*word*` is WhatsApp's bold
         if len(words[-1]) < _SHORTEST_PREFIX and words[-1].isascii():
-            raise Refusal(_("Put at least {count} letters before a `*`.").format(count=_SHORTEST_PREFIX))
+            raise Refusal(_("Put at least {count} letters before an asterisk (*).").format(count=_SHORTEST_PREFIX))
         return Clause(((*words[:-1][:_LONGEST_PHRASE], words[-1] + PREFIX),))
     if len(words) == 1 and words[0].isalpha():
         if text.startswith("@") and words[0].isascii():
