@@ -136,6 +136,12 @@ def _empty_sections() -> list[Section]:
                 ),
                 Field("transcribe_groups", "checkbox", _("Transcribe notes in groups too")),
                 Field(
+                    "send_all_audio",
+                    "checkbox",
+                    _("Send all audio to the outside transcription service"),
+                    _("Only if you use one. Otherwise it gets old and group notes only when they are asked for."),
+                ),
+                Field(
                     "base_vocabulary",
                     "checkbox",
                     _("Use the built-in vocabulary"),
@@ -146,6 +152,12 @@ def _empty_sections() -> list[Section]:
         Section(
             _("Retention"),
             [
+                Field(
+                    "media_budget_mb",
+                    "number",
+                    _("Disk budget for downloaded files, in MB"),
+                    _("Past it, only new voice notes and what is asked for are fetched. Nothing is deleted."),
+                ),
                 Field(
                     "media_retention_days",
                     "number",

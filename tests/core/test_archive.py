@@ -53,18 +53,6 @@ def test_view_once_keeps_no_key_and_no_text(db):
     assert texts(db) == [""] and not db.rows("SELECT * FROM attachment")
 
 
-def test_only_recent_direct_audio_is_asked_for(db):
-    db.store(
-        voice_note(content=b"1"),
-        voice_note(GROUP, b"2", sender=ANA),
-        voice_note(content=b"3", at=NOW - 8 * 86400),
-        message(kind="photo", attachment=attachment(b"4", "image")),
-    )
-    states = [row.state for row in db.rows("SELECT state FROM attachment ORDER BY message_id")]
-    assert states == ["waiting", "in_group", "too_old", "unasked"]
-    assert db.rows("SELECT subject FROM job WHERE kind = 'download'") == [("1",)]
-
-
 def test_a_deletion_takes_the_text_the_key_and_every_quotation(db):
     db.store(message(id="R1", text="reply", from_me=True, quote=Quote(id="X", sender=ANA, text="secret")))
     db.store(message(id="X", text="secret", kind="photo", attachment=attachment(media_type="image")))

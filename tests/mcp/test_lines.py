@@ -3,6 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Contact, Edit, Quote, Reaction, Revoke
 from recado_core.text.escaping import escape_quoted, escape_text, plain_name
 from tests.support.reading import at, days_ago, notes, said, transcribe
@@ -94,6 +95,7 @@ def test_captions_and_file_names_are_shown_and_found(door, db):
 
 
 def test_a_voice_note_without_text_says_why(door, db):
+    choose_preferences(db.admin, {"transcribe_days": 7, "transcribe_groups": False})
     db.store(
         voice_note(content=b"silence", at=days_ago(1)),
         voice_note(content=b"new"),

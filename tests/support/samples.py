@@ -4,7 +4,8 @@ import hashlib
 import itertools
 import time
 
-from recado_core.events import Account, Attachment, Message
+from recado_core.archive.attachments import VerifiedAttachment
+from recado_core.events import Account, Message
 
 OWNER, OWNER_LID = "5541990000000@s.whatsapp.net", "100000000000000@lid"
 ANA, ANA_LID = "5541990000001@s.whatsapp.net", "100000000000001@lid"
@@ -21,8 +22,9 @@ def message(chat=ANA, text="olá", **fields):
 
 
 def attachment(content=b"audio", media_type="audio", **fields):
+    """Linked to its hash as if it had been fetched, so that a test can store a transcript for it."""
     keys = {"sha256": hashlib.sha256(content).digest(), "enc_sha256": bytes(32), "media_key": bytes(32)}
-    return Attachment(**{"media_type": media_type, "direct_path": "/v/file.enc", **keys} | fields)
+    return VerifiedAttachment(**{"media_type": media_type, "direct_path": "/v/file.enc", **keys} | fields)
 
 
 def voice_note(chat=ANA, content=b"audio", seconds=7, **fields):

@@ -31,9 +31,14 @@ class Pipeline:
     def work(self, limit=1000):
         return run_due_jobs(self.settings, self.handlers, limit)
 
+    def work_through_waits(self):
+        while self.work():
+            self.skip_waits()
+
     def transcribe(self, limit=1000):
+        runner = self.transcriber.runner
         for _ in range(limit):
-            if not (self.transcriber.is_ready() and run_due_jobs(self.settings, self.transcriber.runner.handlers, 1)):
+            if not (self.transcriber.is_ready() and run_due_jobs(runner.settings, runner.handlers, 1)):
                 break
 
     def run(self):

@@ -1,7 +1,9 @@
 import base64
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -10,13 +12,12 @@ from hypothesis import strategies as st
 from recado_core.events import Revoke
 from recado_core.jobs.leases import LONGEST_WAIT_SECONDS
 from recado_core.storage.paths import file_path
-from recado_worker.media.download import cdn
-from recado_worker.media.download.decryption import decrypt
-from recado_worker.runtime.job import WorkerCrashError
+from recado_worker.media.download import cdn, decryption
+from recado_worker.media.download.decryption import WrongKey, decrypt_in_place, encrypts_to
 from recado_worker.runtime.runner import MAX_CRASHES
 from tests.fake_whatsapp.media import Cdn
 from tests.support.media import GARDEN, TRAIN, hosted, sha256
-from tests.support.samples import ANA, BRUNO, GROUP, OWNER
+from tests.support.samples import ANA, BRUNO
 
 
 def test_two_notes_of_one_second_each_get_their_own_file_and_transcript(db, wa, pipeline):
@@ -40,15 +41,15 @@ def test_the_request_is_the_one_that_whatsapp_expects(db, wa, pipeline):
     assert request.target == f"{note.attachment.direct_path}&hash={digest}&mms-type=audio&__wa-mms="
 
 
-def test_forwards_that_arrive_together_are_fetched_and_transcribed_once(db, wa, pipeline):
+def test_forwards_each_prove_their_bytes_and_are_transcribed_once(db, wa, pipeline):
     forwards = [hosted(wa, GARDEN, chat=chat) for chat in (ANA, BRUNO, ANA, BRUNO)]
     db.store(*forwards)
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda _: pipeline.work(), forwards))
-    assert (len(wa.downloads), db.value("SELECT count(*) FROM job")) == (1, 1)
+    assert (len(wa.downloads), db.value("SELECT count(*) FROM job"), len(pipeline.files())) == (4, 1, 1)
     pipeline.transcribe()
     db.store(late := hosted(wa, GARDEN))
-    assert pipeline.statuses(*forwards, late) == ["transcript"] * 5 and pipeline.work() == 0
+    assert pipeline.work() == 1 and pipeline.statuses(*forwards, late) == ["transcript"] * 5
     assert db.value("SELECT count(*) FROM message WHERE terms @@ 'garden'") == 5
 
 
@@ -61,45 +62,41 @@ def test_a_false_hash_spoils_neither_its_own_message_nor_the_true_one(db, wa, pi
     assert "garden" in pipeline.media(honest).text and pipeline.files() == [sha256(GARDEN).hex()]
 
 
-@pytest.mark.parametrize("comes_late", [False, True])
-def test_a_note_that_borrows_a_known_hash_does_not_get_that_notes_words(db, wa, pipeline, comes_late):
-    db.store(honest := hosted(wa, GARDEN, claims={"size": 1}))
-    if comes_late:
-        pipeline.run()
-    db.store(liar := hosted(wa, TRAIN, chat=BRUNO, claims={"sha256": sha256(GARDEN)}))
-    pipeline.run()
-    assert "garden" in pipeline.media(honest).text and "train" in pipeline.media(liar).text
-
-
-def test_only_the_bytes_themselves_earn_the_transcript_of_a_hidden_chats_note(db, wa, pipeline):
-    db.store(hosted(wa, GARDEN))
-    pipeline.run()
-    db.admin.execute("UPDATE chat SET hidden = true")
-    stolen = {"sha256": sha256(GARDEN), "size": len(GARDEN)}
-    db.store(liar := hosted(wa, TRAIN, chat=BRUNO, claims=stolen))
-    db.store(keyless := hosted(wa, TRAIN, chat=BRUNO, claims=stolen | {"media_key": None}))
-    pipeline.run()
-    assert "train" in pipeline.media(liar).text and pipeline.media(keyless).text is None
-    db.store(forward := hosted(wa, GARDEN, chat=BRUNO))
-    pipeline.work()
-    assert "garden" in pipeline.media(forward).text
-
-
 def test_a_note_that_states_no_hash_gets_its_true_one(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN, claims={"sha256": None, "enc_sha256": None}))
     pipeline.run()
     assert pipeline.media(note).sha256 == sha256(GARDEN) and "garden" in pipeline.media(note).text
 
 
-@pytest.mark.parametrize("status", [403, 404, 410])
-def test_an_expired_note_says_so_until_it_is_forwarded_to_oneself(db, wa, pipeline, status):
-    db.store(note := hosted(wa, GARDEN, status=status))
+@pytest.mark.parametrize("times", [1, 2, 5])
+def test_a_403_on_a_fresh_link_is_no_expiry(db, wa, pipeline, times):
+    db.store(document := hosted(wa, b"contrato", "document", status=403, times=times))
+    pipeline.work_through_waits()
+    assert pipeline.media(document).text == "contrato"
+    assert wa.downloads[1].target == document.attachment.direct_path
+
+
+@pytest.mark.parametrize(("origin", "requests"), [("live", 1), ("history", 0)])
+def test_a_link_whose_signature_has_run_out_is_not_tried_again_nor_from_history(db, wa, pipeline, origin, requests):
+    note = hosted(wa, GARDEN, status=403, origin=origin)
+    note.attachment.direct_path = re.sub("oe=.*", f"oe={int(time.time()) - 60:X}", note.attachment.direct_path)
+    db.store(note)
+    pipeline.work()
+    assert (pipeline.media(note).status, len(wa.downloads)) == ("expired", requests)
+
+
+@pytest.mark.parametrize(("keys_of", "sent_as"), [("audio", "document"), ("document", "audio"), ("video", "document")])
+def test_a_file_sent_on_as_another_type_opens_with_its_first_keys(db, wa, pipeline, keys_of, sent_as):
+    sent = hosted(wa, GARDEN, keys_of).attachment.model_dump(exclude={"media_type"})
+    db.store(note := hosted(wa, GARDEN, sent_as, claims=sent))
     pipeline.run()
-    pipeline.ask(note)
-    assert (pipeline.media(note).status, pipeline.work(), len(wa.downloads)) == ("expired", 0, 1)
-    db.store(hosted(wa, GARDEN, chat=OWNER, from_me=True))
-    pipeline.run()
-    assert "garden" in pipeline.media(note).text
+    assert "garden" in pipeline.media(note).text and len(wa.downloads) == 1
+
+
+def test_bytes_that_arrive_intact_and_match_no_key_fail_at_once(db, wa, pipeline):
+    db.store(note := hosted(wa, GARDEN, claims={"media_key": bytes(32)}))
+    pipeline.work()
+    assert (pipeline.media(note).status, len(wa.downloads), pipeline.files()) == ("failed", 1, [])
 
 
 def test_an_expired_note_that_comes_again_with_a_fresh_link_is_fetched(db, wa, pipeline):
@@ -136,8 +133,7 @@ def test_a_long_outage_makes_the_waits_grow_and_fails_nothing(db, wa, pipeline):
 )
 def test_damage_and_redirects_are_tried_a_few_times_only(db, wa, pipeline, status, times, outcome):
     db.store(note := hosted(wa, GARDEN, status=status, times=times))
-    while pipeline.work():
-        pipeline.skip_waits()
+    pipeline.work_through_waits()
     assert (pipeline.media(note).status, len(pipeline.files())) == (outcome, outcome == "waiting")
     assert len(wa.downloads) == (times + 1 if times else MAX_CRASHES)
 
@@ -145,8 +141,7 @@ def test_damage_and_redirects_are_tried_a_few_times_only(db, wa, pipeline, statu
 @pytest.mark.parametrize(("status", "times", "outcome"), [(200, MAX_CRASHES, "failed"), (404, 1, "expired")])
 def test_a_download_that_was_given_up_is_tried_again_on_demand_a_day_later(db, wa, pipeline, status, times, outcome):
     db.store(note := hosted(wa, GARDEN, status=status, times=times))
-    while pipeline.work():
-        pipeline.skip_waits()
+    pipeline.work_through_waits()
     pipeline.ask(note)
     assert pipeline.media(note).status == outcome
     db.admin.execute("UPDATE attachment SET given_up_at = given_up_at - interval '25 hours'")
@@ -183,13 +178,13 @@ def test_a_full_disk_only_delays_a_note(db, wa, pipeline):
 
 def test_a_note_deleted_while_it_is_fetched_leaves_nothing(db, wa, pipeline, monkeypatch):
     db.store(note := hosted(wa, GARDEN))
-    chunks = cdn.Cdn.chunks
+    copy = cdn.Cdn.copy
 
     def delete_meanwhile(*arguments):
-        yield from chunks(*arguments)
+        copy(*arguments)
         db.store(Revoke(chat=ANA, at=note.at, target=note.id))
 
-    monkeypatch.setattr(cdn.Cdn, "chunks", delete_meanwhile)
+    monkeypatch.setattr(cdn.Cdn, "copy", delete_meanwhile)
     pipeline.run()
     assert (len(wa.downloads), pipeline.files(), db.rows("SELECT FROM file"), db.rows("SELECT FROM job")) == (
         1,
@@ -197,16 +192,6 @@ def test_a_note_deleted_while_it_is_fetched_leaves_nothing(db, wa, pipeline, mon
         [],
         [],
     )
-
-
-def test_group_and_old_notes_wait_to_be_asked_for(db, wa, pipeline):
-    in_group, old = hosted(wa, GARDEN, chat=GROUP, sender=ANA), hosted(wa, TRAIN, at=int(time.time()) - 8 * 86_400)
-    db.store(in_group, old)
-    pipeline.run()
-    assert (pipeline.statuses(in_group, old), wa.downloads) == (["in_group", "too_old"], [])
-    pipeline.ask(old)
-    pipeline.run()
-    assert pipeline.statuses(in_group, old) == ["in_group", "transcript"]
 
 
 def test_the_demo_takes_its_files_from_the_path_and_never_dials(db, wa, pipeline):
@@ -227,11 +212,13 @@ def test_decryption_is_the_same_in_chunks_of_any_size_and_notices_any_changed_by
     blob = bytearray(network.answer("GET", "", told["directPath"], {})[1])
 
     def decrypted():
-        target = BytesIO()
-        decrypt((bytes(blob[at : at + size]) for at in range(0, len(blob), size)), told["mediaKey"], "image", target)
-        return target.getvalue()
+        decrypt_in_place(file := BytesIO(blob), told["mediaKey"], "image")
+        return file.getvalue()
 
-    assert decrypted() == plain
-    blob[place % len(blob)] ^= 1
-    with pytest.raises(WorkerCrashError):
-        decrypted()
+    with mock.patch.object(decryption, "_CHUNK", size):
+        assert decrypted() == plain
+        assert encrypts_to(BytesIO(plain), told["mediaKey"], "image", told["fileEncSHA256"])
+        assert not encrypts_to(BytesIO(plain + b"!"), told["mediaKey"], "image", told["fileEncSHA256"])
+        blob[place % len(blob)] ^= 1
+        with pytest.raises(WrongKey):
+            decrypted()

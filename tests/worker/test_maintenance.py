@@ -2,14 +2,15 @@ import time
 
 from recado_core import archive
 from recado_core.archive import files
+from recado_core.archive.attachments import VerifiedAttachment
 from recado_core.config.stored_preferences import choose_preferences
-from recado_core.events import Attachment, Revoke
+from recado_core.events import Revoke
 from recado_core.storage.paths import file_path
 from recado_core.vocabulary import stored
 from recado_core.vocabulary.lists import load_copy
 from recado_worker.media import maintenance
 from tests.support.media import GARDEN, NAME, TRAIN, hosted, sha256
-from tests.support.samples import ANA, BRUNO, GROUP, message
+from tests.support.samples import ANA, BRUNO, message
 
 LAST_MONTH = int(time.time()) - 30 * 86_400
 
@@ -48,11 +49,9 @@ def test_a_file_goes_with_its_last_message_and_not_before(db, wa, pipeline):
 def test_retention_keeps_transcript_and_key_and_any_file_that_is_still_needed(db, wa, pipeline):
     old, forwarded, unheard = (hosted(wa, content, at=LAST_MONTH) for content in (GARDEN, TRAIN, NAME))
     document = hosted(wa, b"contrato", "document", at=LAST_MONTH)
-    db.store(old, forwarded, unheard, document, hosted(wa, TRAIN, chat=BRUNO))
-    for event in (old, document):
-        pipeline.ask(event)
+    db.store(old, forwarded, document, hosted(wa, TRAIN, chat=BRUNO))
     pipeline.run()
-    pipeline.ask(unheard)
+    db.store(unheard)
     pipeline.work()
     db.admin.execute("UPDATE file SET fetched_at = to_timestamp(%s)", [LAST_MONTH])
     pipeline.run_job("apply_retention")
@@ -60,20 +59,11 @@ def test_retention_keeps_transcript_and_key_and_any_file_that_is_still_needed(db
     choose_preferences(db.admin, {"media_retention_days": 7})
     pipeline.run_job("apply_retention")
     assert pipeline.files() == sorted(sha256(content).hex() for content in (TRAIN, NAME))
+    pipeline.run_job("request_missing")
     assert "garden" in pipeline.media(old).text and pipeline.media(document).text is None
     pipeline.ask(document)
     pipeline.work()
     assert pipeline.media(document).text == "contrato"
-
-
-def test_turning_groups_on_reaches_their_recent_notes(db, wa, pipeline):
-    recent, old = hosted(wa, GARDEN, chat=GROUP, sender=ANA), hosted(wa, TRAIN, chat=GROUP, sender=ANA, at=LAST_MONTH)
-    db.store(recent, old)
-    pipeline.run_job("request_missing")
-    assert wa.downloads == []
-    choose_preferences(db.admin, {"transcribe_groups": True})
-    pipeline.run_job("request_missing")
-    assert pipeline.statuses(recent, old) == ["waiting", "in_group"] and len(wa.downloads) == 1
 
 
 def test_a_note_whose_job_was_lost_gets_another(db, wa, pipeline):
@@ -85,7 +75,8 @@ def test_a_note_whose_job_was_lost_gets_another(db, wa, pipeline):
 
 
 def test_an_imported_file_is_transcribed_with_no_key(db, pipeline):
-    db.store(note := message(kind="voice", attachment=Attachment(media_type="audio", sha256=sha256(GARDEN))))
+    imported = VerifiedAttachment(media_type="audio", sha256=sha256(GARDEN))
+    db.store(note := message(kind="voice", attachment=imported))
     assert pipeline.media(note).status == "absent"
     with files.draft_file(pipeline.settings) as path, archive.writing(db.admin):
         path.write_bytes(GARDEN)

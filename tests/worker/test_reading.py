@@ -9,6 +9,7 @@ from recado_core.storage.paths import scaled_image_path
 from recado_worker.media.extraction import images, sandbox
 from tests.support.documents import encoded, pdf, word_document
 from tests.support.media import GARDEN, hosted, sha256
+from tests.support.samples import ANA, GROUP
 
 
 def zipped(name, megabytes):
@@ -33,8 +34,8 @@ def read(db, wa, pipeline):
     return read
 
 
-def test_a_photo_is_fetched_only_when_asked_and_moves_no_cursor(db, wa, pipeline):
-    db.store(photo := hosted(wa, encoded(Image.new("RGB", (40, 30)), "JPEG"), "image"))
+def test_a_groups_photo_is_fetched_only_when_asked_and_moves_no_cursor(db, wa, pipeline):
+    db.store(photo := hosted(wa, encoded(Image.new("RGB", (40, 30)), "JPEG"), "image", chat=GROUP, sender=ANA))
     change = db.value("SELECT change FROM message")
     assert (pipeline.work(), pipeline.media(photo).status) == (0, "unasked")
     pipeline.ask(photo)

@@ -19,6 +19,7 @@ from recado_console.backup.create import FORMAT, MANIFEST, MEDIA, TABLES, Backup
 from recado_console.backup.preserved_state import PreservedState
 from recado_console.backup.tables import DatabaseDump, dump_of, load_dump, lock_all
 from recado_core import archive
+from recado_core.archive import files
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db import schema
@@ -174,5 +175,5 @@ def _place_media(connection: Connection, unpacked: Path, settings: Settings) -> 
                 (unpacked / path.name).replace(path)
         if not file_path(settings, file.sha256).exists():
             missing.append(file.sha256)
-    connection.execute("UPDATE file SET on_disk = false WHERE sha256 = ANY (%s)", [missing])
+    files.mark_missing(connection, missing)
     return len(missing)

@@ -40,7 +40,7 @@ class ImportContext:
     notes: list[str] = field(default_factory=list)
 
     @contextmanager
-    def drafts(self, paths: Iterable[str]) -> Iterator[dict[str, files.Draft]]:
+    def drafts(self, paths: Iterable[str]) -> Iterator[dict[str, files.DraftFile]]:
         """Yield copies of these files, made before the lock is taken. Those not kept are removed."""
         with ExitStack() as stack:
             drafts = {}
@@ -50,7 +50,7 @@ class ImportContext:
                 drafts[path] = files.describe(target)
             yield drafts
 
-    def add_files(self, drafts: Iterable[files.Draft]) -> None:
+    def add_files(self, drafts: Iterable[files.DraftFile]) -> None:
         """Add the files to the archive and queue their audio. Call it inside `writing`, after their messages."""
         connection = self.job.connection
         for draft in drafts:

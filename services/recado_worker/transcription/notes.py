@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from recado_core.archive import files
+from recado_core.archive import attachments, files
+from recado_core.config.stored_preferences import load_preferences
 from recado_core.jobs.queue import Priority
 from recado_core.storage.paths import file_path
 from recado_core.vocabulary import stored
@@ -33,7 +34,7 @@ _SETTING = """
 def transcribe_slice(job: Job, engine: Engine) -> None:
     note = pending_file(job)
     setting: Any = note and job.connection.execute(_SETTING, [job.sha256]).fetchone()
-    if setting is None:
+    if note is None or setting is None or _is_held_for_consent(job):
         return
     vocabulary = stored.load(job.connection)
     try:
@@ -60,9 +61,18 @@ def transcribe_slice(job: Job, engine: Engine) -> None:
             text = stored.load(job.connection).corrections().apply(raw_text)
             files.store_transcript(job.connection, job.sha256, raw_text, text, language, heard.engine, heard.model)
             return
-        job.connection.execute(
-            "UPDATE file SET heard_until = %s, raw_text = %s, language = nullif(%s, '') WHERE sha256 = %s",
-            [heard.resume_at, raw_text, language, job.sha256],
+        files.store_partial_transcript(
+            job.connection, job.sha256, files.PendingFile(heard.resume_at, raw_text, language)
         )
     is_very_long = heard.resume_at > YIELD_TO_HISTORY_AFTER_SECONDS and job.priority != Priority.ON_DEMAND
-    raise Requeue(Priority.HISTORY if is_very_long else max(job.priority, Priority.LIVE))
+    raise Requeue(max(job.priority, Priority.HISTORY if is_very_long else Priority.LIVE))
+
+
+def _is_held_for_consent(job: Job) -> bool:
+    """Keep the backlog from an outside service, which may charge for it and read it, until the owner agrees."""
+    if job.settings.transcription != "api" or load_preferences(job.connection).send_all_audio:
+        return False
+    with job.writing():
+        if is_backlog := job.priority == Priority.IDLE:
+            attachments.hold_for_consent(job.connection, job.sha256)
+    return is_backlog

@@ -22,7 +22,8 @@ _SHAPES = {"voice": "audio", "business": "unreadable", "undecryptable": "unreada
 _STORED = """
     SELECT message.id, wa_id, chat_id, from_me, sender_id, extract(epoch FROM at)::bigint AS at, kind, text,
         deleted_at IS NOT NULL AS deleted, edited_at IS NOT NULL AS edited,
-        (SELECT sha256 FROM attachment WHERE message_id = message.id),
+        (SELECT claimed_sha256 FROM attachment WHERE message_id = message.id) AS sha256,
+        EXISTS (SELECT FROM attachment WHERE message_id = message.id AND sha256 IS NOT NULL) AS has_file,
         CASE WHEN sender_id <> chat_id THEN (SELECT jid FROM chat WHERE id = sender_id) END AS sender
     FROM message
 """

@@ -1,22 +1,25 @@
-"""Files and what is read out of them. All but `draft_file` and `describe` is called inside `writing`."""
+"""Files, their states and what is read out of them. Whatever writes to the database is called inside `writing`."""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
 
+from psycopg.rows import class_row
+
 from recado_core.archive.index import reindex
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, scalar
-from recado_core.jobs.queue import Priority
+from recado_core.jobs.kinds import Priority
+from recado_core.jobs.queue import enqueue
 from recado_core.storage.paths import file_path, scaled_image_path
 
-Outcome = Literal["transcript", "no_speech", "document", "image", "unsupported", "failed"]
+FileOutcome = Literal["transcript", "no_speech", "document", "image", "unsupported", "failed"]
 
 # Ogg, MP3, AAC, AMR, FLAC, CAF, WAV, AIFF, WebM, WMA, and the MP4 family less its still images.
 _SOUND = re.compile(
@@ -24,10 +27,30 @@ _SOUND = re.compile(
     rb"|....(?:ftyp(?!hei|mif1|avif)|moov|mdat)",
     re.DOTALL,
 )
+# A file is still needed while a message waits for it, is young itself, or holds the only copy of unheard audio.
+_PAST_RETENTION = """
+    SELECT sha256 FROM file
+    WHERE on_disk AND fetched_at < now() - make_interval(days => %(days)s) AND NOT EXISTS (
+        SELECT FROM attachment JOIN message ON message.id = message_id
+        WHERE claimed_sha256 = file.sha256 AND (attachment.sha256 IS NOT NULL OR needs_proof)
+            AND (state = 'waiting' OR at > now() - make_interval(days => %(days)s) OR (has_sound AND outcome IS NULL))
+    )
+"""
+# Junk is a voice note that is not audio, or a stranger's unreadable note or photo. A document may be of any kind.
+_DISCARD_JUNK = """
+    UPDATE file SET on_disk = false
+    WHERE sha256 = %s AND on_disk AND outcome IN ('failed', 'unsupported') AND (
+        SELECT bool_and(media_key IS NOT NULL AND NOT from_me AND CASE
+            WHEN media_type = 'audio' AND NOT has_sound THEN true
+            ELSE media_type <> 'document' AND NOT is_known(coalesce(sender_id, chat_id))
+        END)
+        FROM attachment JOIN message ON message.id = message_id WHERE attachment.sha256 = file.sha256
+    )
+"""
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftFile:
     """Bytes that are safely on disk, and not yet part of the archive."""
 
     path: Path
@@ -36,9 +59,18 @@ class Draft:
     has_sound: bool
 
 
+@dataclass(frozen=True)
+class PendingFile:
+    """A file that is still to be read, with what has been heard of it so far."""
+
+    heard_until: float
+    raw_text: str | None
+    language: str | None
+
+
 @contextmanager
 def draft_file(settings: Settings) -> Iterator[Path]:
-    """A path to write to. What `add_file` has not taken by the end is removed."""
+    """Give a path to write to. What `add_file` has not taken by the end is removed."""
     folder = settings.folder("media")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{uuid4().hex}.draft"
@@ -48,47 +80,67 @@ def draft_file(settings: Settings) -> Iterator[Path]:
         path.unlink(missing_ok=True)
 
 
-def describe(path: Path) -> Draft:
+def describe(path: Path) -> DraftFile:
+    """Hash a written file, tell whether it has sound, and flush it to disk."""
     with path.open("rb") as file:
         has_sound = bool(_SOUND.match(file.read(16)))
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").digest()
         os.fsync(file.fileno())
-        return Draft(path, sha256, file.tell(), has_sound)
+        return DraftFile(path, sha256, file.tell(), has_sound)
 
 
-def add_file(connection: Connection, settings: Settings, draft: Draft, priority: int = Priority.HISTORY) -> bool:
-    """Keep it if some attachment has its hash, and go on with those that were waiting for it or had given up."""
-    connection.execute(
-        "UPDATE attachment SET sha256 = NULL WHERE sha256 = %s AND size NOT IN (0, %s) AND media_key IS NOT NULL",
-        [draft.sha256, draft.size],  # they state another size, so they are no forwards of it
-    )
+def add_file(connection: Connection, settings: Settings, draft: DraftFile, priority: int = Priority.HISTORY) -> bool:
+    """Keep the bytes and have them read, if some attachment is linked to their hash. Returns whether one is."""
     if not scalar(connection, "SELECT EXISTS (SELECT FROM attachment WHERE sha256 = %s)", [draft.sha256]):
         return False
     draft.path.replace(file_path(settings, draft.sha256))
-    if scalar(
-        connection,
-        """INSERT INTO file (sha256, size, has_sound) VALUES (%s, %s, %s)
-           ON CONFLICT (sha256) DO UPDATE SET size = excluded.size, on_disk = true, fetched_at = now()
-           RETURNING outcome""",
-        [draft.sha256, draft.size, draft.has_sound],
-    ):
-        _settle(connection, draft.sha256)
-        return True
     connection.execute(
-        """UPDATE attachment SET state = CASE media_type WHEN 'audio' THEN 'waiting' ELSE 'unasked' END
-           WHERE sha256 = %s AND state IN ('expired', 'failed', 'absent')""",
+        """INSERT INTO file (sha256, size, has_sound) VALUES (%s, %s, %s)
+           ON CONFLICT (sha256) DO UPDATE SET size = excluded.size, on_disk = true, fetched_at = now()""",
+        [draft.sha256, draft.size, draft.has_sound],
+    )
+    connection.execute(
+        """UPDATE attachment SET state = CASE WHEN kind IN ('video', 'sticker') THEN 'unasked' ELSE 'waiting' END
+           FROM message WHERE id = message_id AND sha256 = %s AND state NOT IN ('done', 'waiting', 'unapproved')""",
         [draft.sha256],
     )
-    connection.execute(
-        "SELECT want_media(message_id, %s) FROM attachment WHERE sha256 = %s AND state = 'waiting'",
-        [int(priority), draft.sha256],
-    )
+    read_next(connection, draft.sha256, priority)
     return True
 
 
+def read_next(connection: Connection, sha256: bytes, priority: int) -> None:
+    """Give a file's attachments its outcome or, if it has none yet, start the job that reads it."""
+    if scalar(connection, "SELECT outcome FROM file WHERE sha256 = %s", [sha256]):
+        _settle(connection, sha256)
+    else:
+        connection.execute(
+            "SELECT want_media(min(message_id), %s) FROM attachment WHERE sha256 = %s AND state = 'waiting'",
+            [int(priority), sha256],
+        )
+
+
+def pending_file(connection: Connection, sha256: bytes) -> PendingFile | None:
+    query = "SELECT heard_until, raw_text, language FROM file WHERE sha256 = %s AND outcome IS NULL"
+    return connection.cursor(row_factory=class_row(PendingFile)).execute(query, [sha256]).fetchone()
+
+
+def fetch_again(connection: Connection, sha256: bytes, priority: int) -> None:
+    """Download an unread file again, since its bytes have vanished from the disk."""
+    connection.execute("DELETE FROM file WHERE sha256 = %s AND outcome IS NULL", [sha256])
+    connection.execute(
+        "SELECT want_media(message_id, %s) FROM attachment WHERE sha256 = %s AND state = 'waiting'",
+        [int(priority), sha256],
+    )
+
+
+def mark_missing(connection: Connection, hashes: Sequence[bytes]) -> None:
+    """Record that these files' bytes are not on the disk, as after a restore without them."""
+    connection.execute("UPDATE file SET on_disk = false WHERE sha256 = ANY (%s)", [list(hashes)])
+
+
 def store_outcome(
-    connection: Connection, sha256: bytes, outcome: Outcome, text: str | None = None, is_cut: bool = False
+    connection: Connection, sha256: bytes, outcome: FileOutcome, text: str | None = None, is_cut: bool = False
 ) -> None:
     connection.execute(
         "UPDATE file SET outcome = %s, text = %s, is_cut = %s WHERE sha256 = %s", [outcome, text, is_cut, sha256]
@@ -97,7 +149,8 @@ def store_outcome(
 
 
 def _settle(connection: Connection, sha256: bytes) -> None:
-    """Only these messages read differently now: looking at a photo must not bring its message to a cursor again."""
+    """Mark a file's attachments as done, and discard its bytes if they are junk."""
+    # Only audio reads differently now: looking at a photo must not bring its message to a cursor again.
     changed = connection.execute(
         """WITH settled AS (
                UPDATE attachment SET state = 'done' WHERE sha256 = %(hash)s AND state <> 'done'
@@ -108,12 +161,21 @@ def _settle(connection: Connection, sha256: bytes) -> None:
         {"hash": sha256},
     )
     reindex(connection, [row.message_id for row in changed])
+    if connection.execute(_DISCARD_JUNK, [sha256]).rowcount:
+        enqueue(connection, "erase", sha256.hex())
+
+
+def store_partial_transcript(connection: Connection, sha256: bytes, heard: PendingFile) -> None:
+    connection.execute(
+        "UPDATE file SET heard_until = %s, raw_text = %s, language = nullif(%s, '') WHERE sha256 = %s",
+        [heard.heard_until, heard.raw_text, heard.language, sha256],
+    )
 
 
 def store_transcript(
     connection: Connection, sha256: bytes, raw_text: str, text: str, language: str, engine: str, model: str
 ) -> bool:
-    """An empty text says that there is no speech. It is dropped if no message has this audio, or one is known."""
+    """Store a transcript, unless no message has this audio or one is known. An empty text means no speech."""
     stored = connection.execute(
         """INSERT INTO file AS known (sha256, size, on_disk, raw_text, language, engine, model)
            SELECT %(hash)s, 0, false, %(raw)s, nullif(%(language)s, ''), %(engine)s, %(model)s
@@ -125,7 +187,43 @@ def store_transcript(
     ).rowcount
     if stored:
         store_outcome(connection, sha256, "transcript" if text else "no_speech", text.replace("\0", "") or None)
+    else:
+        _settle(connection, sha256)
     return bool(stored)
+
+
+def store_corrections(connection: Connection, texts: Mapping[bytes, str]) -> None:
+    """Replace the transcripts of the files with these hashes."""
+    messages = connection.execute(
+        """WITH corrected AS (
+               UPDATE file SET text = fresh.text FROM unnest(%s::bytea[], %s::text[]) AS fresh (hash, text)
+               WHERE sha256 = hash AND outcome = 'transcript' RETURNING sha256
+           )
+           SELECT message_id FROM corrected JOIN attachment USING (sha256)""",
+        [list(texts), list(texts.values())],
+    )
+    reindex(connection, [row.message_id for row in messages])
+
+
+def past_retention(connection: Connection, days: int) -> list[bytes]:
+    return [row.sha256 for row in connection.execute(_PAST_RETENTION, {"days": days})]
+
+
+def release(connection: Connection, hashes: Sequence[bytes], days: int) -> None:
+    """Erase those of these files that are past retention. Transcripts and keys stay; other text goes with its file."""
+    released = connection.execute(
+        f"""WITH due AS ({_PAST_RETENTION} AND sha256 = ANY (%(hashes)s)),
+            heard AS (UPDATE file SET on_disk = false WHERE has_sound AND sha256 IN (TABLE due)),
+            seen AS (DELETE FROM file WHERE NOT has_sound AND sha256 IN (TABLE due) RETURNING sha256),
+            reset AS (
+                UPDATE attachment SET state = CASE WHEN media_key IS NULL THEN 'absent' ELSE 'unasked' END
+                WHERE sha256 IN (TABLE seen)
+            )
+            TABLE due""",
+        {"days": days, "hashes": list(hashes)},
+    )
+    for row in released:
+        enqueue(connection, "erase", row.sha256.hex(), Priority.HISTORY)
 
 
 def erase_if_unused(connection: Connection, settings: Settings, sha256: bytes) -> None:

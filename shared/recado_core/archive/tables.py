@@ -153,6 +153,15 @@ TABLES: Mapping[str, TableRules] = {
     ),
     "attachment": _WITH_ITS_MESSAGE,
     "file": _exempt("a trigger drops it with its last attachment, and it is exported with each message that has it"),
+    "download_usage": TableRules(
+        merge=(
+            """WITH moved AS (DELETE FROM download_usage WHERE sender_id = %(gone)s RETURNING *)
+               INSERT INTO download_usage SELECT %(kept)s, day, bytes FROM moved
+               ON CONFLICT (sender_id, day) DO UPDATE SET bytes = download_usage.bytes + excluded.bytes""",
+        ),
+        purge=("DELETE FROM download_usage WHERE sender_id = %(chat)s",),
+        export={"downloads": "SELECT day, bytes FROM download_usage WHERE sender_id = ANY (%(ids)s) ORDER BY day"},
+    ),
     "admin_change": TableRules(
         merge=(
             """WITH moved AS (DELETE FROM admin_change WHERE person_id = %(gone)s RETURNING *)

@@ -61,10 +61,14 @@ class Preferences(BaseModel, use_attribute_docstrings=True):
     """The shortest gap between two sends."""
     alert_url: WebAddress = ""
     """An ntfy topic or any webhook, told when the bridge needs a person or a message waits for approval."""
-    transcribe_days: Days = 7
+    transcribe_days: Days = 36_500
     """Audio younger than this is fetched and transcribed by itself. Older audio waits to be asked for."""
-    transcribe_groups: bool = False
+    transcribe_groups: bool = True
     """Whether audio in groups is fetched and transcribed by itself too."""
+    send_all_audio: bool = False
+    """Whether the `api` engine is also sent, unasked, audio that is over 7 days old, in a group or in a document."""
+    media_budget_mb: Annotated[int, Field(ge=0, le=100_000_000)] = 10_240
+    """Once downloaded files take this much, only live voice notes and what is asked for are fetched."""
     base_vocabulary: bool = True
     """Whether the built-in words are part of the transcription hint."""
     media_retention_days: Days = 0

@@ -14,7 +14,7 @@ from recado_core.text.formatting import local_time
 Detail = Mapping[str, Any]
 
 AWAITED = frozenset({"waiting", "paused"})  # the statuses of media whose text will come by itself
-ON_REQUEST = frozenset({"unasked", "in_group", "too_old"})
+ON_REQUEST = frozenset({"unasked", "in_group", "too_old", "over_quota", "no_room", "unapproved"})
 SPEECH = frozenset({"voice", "audio"})
 
 _KINDS = {
@@ -46,6 +46,9 @@ _MEDIA_STATUSES = {
     "unasked": N_("not transcribed yet"),
     "in_group": N_("not transcribed: in a group"),
     "too_old": N_("not transcribed: too old"),
+    "over_quota": N_("not transcribed: the sender sent too much at once"),
+    "no_room": N_("not transcribed: no room on the server's disk"),
+    "unapproved": N_("not transcribed: the owner has not agreed to send it to the outside service"),
     "expired": N_("not transcribed: the file has expired on WhatsApp"),
     "absent": N_("not transcribed: the file is not available"),
     "failed": N_("not transcribed: the file could not be fetched or read"),

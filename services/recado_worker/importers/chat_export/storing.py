@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from recado_core import archive
 from recado_core.archive import dedup, files
+from recado_core.archive.attachments import VerifiedAttachment, attach_imported
 from recado_core.archive.dedup import Fingerprint
 from recado_core.archive.people import find_or_add
 from recado_core.events import Attachment, Edit, Event, Kind, Message, Revoke
@@ -79,10 +80,10 @@ class ChatWriter:
                 self.context.add_files(drafts.values())
         counts["read"] += len(lines)
 
-    def _message(self, line: StagedMessage, draft: files.Draft | None) -> Message:
+    def _message(self, line: StagedMessage, draft: files.DraftFile | None) -> Message:
         attachment, text = None, line.text
         if line.kind in MEDIA_TYPES:
-            attachment = Attachment(
+            attachment = (VerifiedAttachment if draft else Attachment)(
                 media_type=MEDIA_TYPES[line.kind],
                 mime=mime_of(line.file_name),
                 file_name="" if has_generated_name(line.file_name) and line.kind != "document" else line.file_name,
@@ -108,24 +109,17 @@ class ChatWriter:
     def _add_missing_file(self, known: Fingerprint, message: Message) -> None:
         """Attach the file that an earlier export, or another bridge, left out."""
         row, attachment = known.source, message.attachment
-        if not (attachment and attachment.sha256) or row.sha256 or row.deleted:
+        if not (attachment and attachment.sha256) or row.has_file or row.deleted:
             return
         if row.kind not in MEDIA_TYPES and not (known.exported and row.kind == "unknown"):
             return
         connection = self.context.job.connection
         connection.execute(
-            """WITH told AS (
-                   UPDATE message SET kind = %(kind)s, detail = NULL, text = coalesce(nullif(text, ''), %(text)s)
-                   WHERE id = %(id)s AND kind = 'unknown'
-               )
-               INSERT INTO attachment (message_id, media_type, mime, file_name, size, sha256, state)
-               VALUES (%(id)s, %(media_type)s, %(mime)s, %(file_name)s, %(size)s, %(sha256)s, coalesce(
-                   (SELECT 'done' FROM file WHERE sha256 = %(sha256)s AND outcome IS NOT NULL), 'absent'
-               ))
-               ON CONFLICT (message_id) DO UPDATE
-               SET (size, sha256, state) = (excluded.size, excluded.sha256, excluded.state)""",
-            vars(attachment) | {"id": row.id, "kind": message.kind, "text": message.text},
+            """UPDATE message SET kind = %s, detail = NULL, text = coalesce(nullif(text, ''), %s)
+               WHERE kind = 'unknown' AND id = %s""",
+            [message.kind, message.text, row.id],
         )
+        attach_imported(connection, row.id, attachment)
         archive.reindex(connection, [row.id])
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from recado_core import archive
 from recado_core.api.imports import SQLITE_MAGIC, JobReport
 from recado_core.archive import files
+from recado_core.archive.attachments import VerifiedAttachment
 from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.errors import Refusal
 from recado_core.events import Alias, Authored, Contact, Event
@@ -147,7 +148,7 @@ def _store(context: ImportContext, batch: Sequence[ConvertedRow], corrections: C
     context.counts["read"] += sum(bool(converted.message) for converted in batch)
 
 
-def _resolve_hash(converted: ConvertedRow, draft: files.Draft | None) -> bytes | None:
+def _resolve_hash(converted: ConvertedRow, draft: files.DraftFile | None) -> bytes | None:
     """Give the attachment a hash and return it. A file that is not what its row claims then finds no message."""
     if not (converted.message and (attachment := converted.message.attachment)):
         return None
@@ -155,6 +156,8 @@ def _resolve_hash(converted: ConvertedRow, draft: files.Draft | None) -> bytes |
         attachment.sha256 = draft.sha256
     elif not attachment.sha256 and converted.transcript:  # which needs some hash to be filed under
         attachment.sha256 = hashlib.sha256(f"{converted.message.chat} {converted.message.id}".encode()).digest()
+    if converted.transcript or (draft and draft.sha256 == attachment.sha256):
+        converted.message.attachment = VerifiedAttachment(**vars(attachment))
     return attachment.sha256
 
 

@@ -1,10 +1,13 @@
 """WhatsApp's content network. The sender chooses the path and states the size, so neither is trusted."""
 
 import base64
+import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable
+from contextlib import closing
 from functools import cached_property
 from http import HTTPStatus
+from typing import BinaryIO
 
 import httpx2
 
@@ -16,39 +19,58 @@ MAX_BYTES = 200_000_000
 SILENCE_SECONDS = 20
 LONGEST_SECONDS = 1800
 _HEADERS = {"Origin": "https://web.whatsapp.com", "Referer": "https://web.whatsapp.com/", "Accept-Encoding": "identity"}
-_GONE = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+_GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _DEMO_PREFIX = "/demo/"
+_EXPIRY = re.compile(r"[?&]oe=([0-9A-Fa-f]{1,16})(?:&|$)")  # of the link's signature, in Unix seconds
 
 
 class Expired(Exception):
     """WhatsApp no longer serves this path."""
 
 
+class Forbidden(Exception):
+    """WhatsApp refuses a link that is not known to have expired."""
+
+
 class Unfetchable(Exception):
-    """The path is malformed, or the file is over the limit."""
+    """The path is malformed, the file is over the limit, or it is not what its sender claims."""
+
+
+def has_expired(direct_path: str) -> bool:
+    expiry = _EXPIRY.search(direct_path)
+    return expiry is not None and int(expiry[1], 16) < time.time()
 
 
 class Cdn:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def chunks(self, direct_path: str, enc_sha256: bytes | None, media_type: str) -> Generator[bytes]:
-        """The encrypted file."""
+    def copy(
+        self,
+        direct_path: str,
+        enc_sha256: bytes | None,
+        media_type: str,
+        target: BinaryIO,
+        count: Callable[[int, int], None],
+    ) -> None:
+        """Write the encrypted file. `count` gets the bytes received and those announced before each write."""
         if self._settings.backend == "demo":
-            yield _demo_file(direct_path)
+            target.write(_demo_file(direct_path))
             return
         if not direct_path.startswith("/"):
             raise Unfetchable
         digest = base64.urlsafe_b64encode(enc_sha256 or b"").decode()
-        target = f"{direct_path}{'&' if '?' in direct_path else '?'}hash={digest}&mms-type={media_type}&__wa-mms="
-        response = self._open(target)
+        options = f"{'&' if '?' in direct_path else '?'}hash={digest}&mms-type={media_type}&__wa-mms="
         try:
-            yield from _capped(response)
+            response = self._open(direct_path + options)
+        except Forbidden:  # some fresh documents are served only by the bare signed path
+            response = self._open(direct_path)
+        try:
+            with closing(response):
+                _copy_body(response, target, count)
         except httpx2.TransportError as error:
             raise TransientError(f"the download broke off ({type(error).__name__})") from None
-        finally:
-            response.close()
 
     def _open(self, target: str) -> httpx2.Response:
         for host in HOSTS:
@@ -63,6 +85,8 @@ class Cdn:
                 return response
             response.close()
             cause = f"WhatsApp's media server answered {response.status_code}"
+            if response.status_code == HTTPStatus.FORBIDDEN:
+                raise Expired if has_expired(target) else Forbidden
             if response.status_code in _GONE:
                 raise Expired
             if not (response.is_server_error or response.status_code in _BUSY):
@@ -84,20 +108,20 @@ class Cdn:
             raise TransientError("RECADO_PROXY is not an http, https or socks5 URL") from None
 
 
-def _capped(response: httpx2.Response) -> Iterator[bytes]:
+def _copy_body(response: httpx2.Response, target: BinaryIO, count: Callable[[int, int], None]) -> None:
     deadline = time.monotonic() + LONGEST_SECONDS
-    if int(response.headers.get("Content-Length", 0)) > MAX_BYTES:
-        raise Unfetchable
+    announced = int(response.headers.get("Content-Length", 0))
     for chunk in response.iter_raw():
-        if response.num_bytes_downloaded > MAX_BYTES:
+        if max(announced, response.num_bytes_downloaded) > MAX_BYTES:
             raise Unfetchable
         if time.monotonic() > deadline:
             raise TransientError("the download is too slow")
-        yield chunk
+        count(response.num_bytes_downloaded, announced)
+        target.write(chunk)
 
 
 def _demo_file(direct_path: str) -> bytes:
-    """The demo carries its files in the path itself, and never uses the network."""
+    """Decode a file that the demo carries in the path itself, since it never uses the network."""
     if not direct_path.startswith(_DEMO_PREFIX):
         raise Expired
     return base64.urlsafe_b64decode(direct_path.removeprefix(_DEMO_PREFIX) + "==")

@@ -1,90 +1,113 @@
 """The download job. Its subject is a message, so whatever goes wrong with one sender's claims marks only theirs."""
 
-from contextlib import closing
-from typing import Any
+import hashlib
+from dataclasses import dataclass, field
 
 from recado_core import archive
-from recado_core.archive import files
-from recado_core.storage.disk_space import has_room
+from recado_core.archive import attachments, files
+from recado_core.archive.attachments import Download, Unfetched
+from recado_core.jobs.kinds import Priority
+from recado_core.storage.paths import file_path
 from recado_worker.media.download import cdn
-from recado_worker.media.download.decryption import decrypt
-from recado_worker.runtime.job import Handler, Job, Requeue, TransientError
+from recado_worker.media.download.budget import Budget, OverBudget
+from recado_worker.media.download.decryption import WrongKey, decrypt_in_place, encrypts_to
+from recado_worker.runtime.job import Handler, Job, Requeue, TransientError, WorkerCrashError
 
-_WANTED = """
-    SELECT media_type, attachment.size, sha256, enc_sha256, media_key, direct_path, on_disk
-    FROM attachment LEFT JOIN file USING (sha256) WHERE message_id = %s AND state = 'waiting'
-"""
+REFUSED_ATTEMPTS = 3  # how often a 403 on a link that is still valid is taken for a passing fault
 
 
 def download_handler(network: cdn.Cdn) -> Handler:
-    return Handler(lambda job: _download(job, network), give_up=_give_up)
+    return Handler(_Downloader(network).run, give_up=_give_up)
 
 
-def _download(job: Job, network: cdn.Cdn) -> None:
-    with job.connection.transaction():
-        # Forwards of one file take turns, so all but the first find it there.
-        job.connection.execute(
-            "SELECT pg_advisory_xact_lock(hashtextextended(sha256::text, 0)) FROM attachment WHERE message_id = %s",
-            [int(job.subject)],
-        )
-        wanted = _wanted(job)
-        if wanted is None:
+@dataclass(frozen=True)
+class _Downloader:
+    network: cdn.Cdn
+    budget: Budget = field(default_factory=Budget)
+
+    def run(self, job: Job) -> None:
+        wanted = attachments.pending_download(job.connection, int(job.subject))
+        if wanted is None or (wanted.needs_proof and _prove(job, wanted)):
             return
-        if wanted.on_disk:
+        if wanted.has_file:
             with job.writing():
-                job.connection.execute("SELECT want_media(%s, %s)", [int(job.subject), int(job.priority)])
-        elif not (wanted.media_key and wanted.direct_path):
+                job.connection.execute("SELECT want_media(%s, %s)", [wanted.message_id, int(job.priority)])
+            return
+        try:
+            self._fetch(job, wanted)
+        except cdn.Forbidden:
+            if job.lease.attempts < REFUSED_ATTEMPTS:
+                raise TransientError("WhatsApp's media server answered 403") from None
+            _mark(job, wanted, "expired")
+        except cdn.Expired:
+            _mark(job, wanted, "expired")
+        except cdn.Unfetchable:
+            _mark(job, wanted, "failed")
+        except OverBudget as refusal:
+            _mark(job, wanted, refusal.state, refusal.size)
+
+    def _fetch(self, job: Job, wanted: Download) -> None:
+        if not (wanted.media_key and wanted.direct_path):
             _mark(job, wanted, "absent")
-        else:
-            try:
-                _fetch(job, network, wanted)
-            except cdn.Expired:
-                _mark(job, wanted, "expired")
-            except cdn.Unfetchable:
-                _mark(job, wanted, "failed")
+            return
+        if (wanted.size or 0) > cdn.MAX_BYTES:
+            raise cdn.Unfetchable
+        # Years of history would otherwise be that many refused requests.
+        if job.priority >= Priority.HISTORY and cdn.has_expired(wanted.direct_path):
+            raise cdn.Expired
+        with self.budget.meter(job) as meter, files.draft_file(job.settings) as path:
+            meter.check(wanted.size or 1)
+            with path.open("w+b") as file:
+                self.network.copy(wanted.direct_path, wanted.enc_sha256, wanted.media_type, file, meter.count)
+                try:
+                    decrypt_in_place(file, wanted.media_key, wanted.media_type)
+                except WrongKey:
+                    file.seek(0)
+                    if hashlib.file_digest(file, "sha256").digest() == wanted.enc_sha256:  # it is as it was sent
+                        raise cdn.Unfetchable from None
+                    raise WorkerCrashError("the file does not match its key") from None
+            draft = files.describe(path)
+            if wanted.claimed_sha256 not in (None, draft.sha256):
+                raise cdn.Unfetchable
+            with job.writing():
+                _link(job, wanted, draft.sha256, draft.size)
+                files.add_file(job.connection, job.settings, draft, job.priority)
+                attachments.supply_from_forward(job.connection, draft.sha256, job.priority)
 
 
-def _fetch(job: Job, network: cdn.Cdn, wanted: Any) -> None:
-    if (wanted.size or 0) > cdn.MAX_BYTES:
-        raise cdn.Unfetchable
-    with files.draft_file(job.settings) as path:
-        if not has_room(path.parent, wanted.size or 0, job.settings.min_free_mb):
-            raise TransientError("the disk is nearly full")
-        chunks = network.chunks(wanted.direct_path, wanted.enc_sha256, wanted.media_type)
-        with path.open("wb") as target, closing(chunks):
-            decrypt(chunks, wanted.media_key, wanted.media_type, target)
-        draft = files.describe(path)
-        with job.writing():
-            # A false hash is dropped, or this message would show whatever file really has it.
-            is_true = wanted.sha256 in (None, draft.sha256)
-            job.connection.execute(
-                "UPDATE attachment SET sha256 = %s, size = %s WHERE message_id = %s",
-                [draft.sha256 if is_true else None, draft.size, int(job.subject)],
-            )
-            if is_true:
-                files.add_file(job.connection, job.settings, draft, int(job.priority))
-            else:
-                _mark(job, wanted, "failed")
+def _prove(job: Job, wanted: Download) -> bool:
+    """Link the attachment again to the stored file that it claims, if its key bears the claim out."""
+    if not (wanted.claimed_sha256 and wanted.media_key and wanted.enc_sha256):
+        return False
+    path = file_path(job.settings, wanted.claimed_sha256)
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        if not encrypts_to(file, wanted.media_key, wanted.media_type, wanted.enc_sha256):
+            return False
+    with job.writing():
+        _link(job, wanted, wanted.claimed_sha256, path.stat().st_size)
+        files.read_next(job.connection, wanted.claimed_sha256, Priority.IDLE)
+    return True
+
+
+def _link(job: Job, wanted: Download, sha256: bytes, size: int) -> None:
+    attachments.link(job.connection, wanted.message_id, sha256, size)
+    if wanted.needs_proof:
+        archive.reindex(job.connection, [wanted.message_id])
 
 
 def _give_up(job: Job) -> None:
-    if wanted := _wanted(job):
+    if wanted := attachments.pending_download(job.connection, int(job.subject)):
         _mark(job, wanted, "failed")
 
 
-def _mark(job: Job, tried: Any, state: str) -> None:
+def _mark(job: Job, tried: Download, state: Unfetched, size: int | None = None) -> None:
     with job.writing():
-        wanted = _wanted(job)
-        if wanted is None or wanted.on_disk:
+        wanted = attachments.pending_download(job.connection, tried.message_id)
+        if wanted is None or wanted.has_file:
             return
-        if wanted.direct_path != tried.direct_path:  # the message came again, with a fresh link
+        is_now_exempt = state in ("over_quota", "no_room") and job.priority == Priority.ON_DEMAND
+        if is_now_exempt or wanted.direct_path != tried.direct_path:  # asked for, or sent with a fresh link, meanwhile
             raise Requeue
-        job.connection.execute(
-            "UPDATE attachment SET state = %s, given_up_at = now() WHERE message_id = %s", [state, int(job.subject)]
-        )
-        if wanted.media_type == "audio":
-            archive.reindex(job.connection, [int(job.subject)])
-
-
-def _wanted(job: Job) -> Any:
-    return job.connection.execute(_WANTED, [int(job.subject)]).fetchone()
+        attachments.mark_unfetched(job.connection, wanted, state, size)

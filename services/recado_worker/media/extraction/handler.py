@@ -23,10 +23,13 @@ def _extract(job: Job) -> None:
                 draft.write_bytes(content)
                 files.describe(draft)  # which makes it durable
                 with job.writing():
-                    if settle_file(job, "image"):
+                    if pending_file(job):
+                        settle_file(job, "image")
                         draft.replace(scaled_image_path(job.settings, job.sha256))
         case "document" | "cut":
-            settle_file(job, "document", content.decode(), is_cut=verdict == "cut")
+            with job.writing():
+                if pending_file(job):
+                    files.store_outcome(job.connection, job.sha256, "document", content.decode(), verdict == "cut")
         case "unsupported":
             settle_file(job, "unsupported")
         case _:

@@ -8,8 +8,15 @@ END $$;
 CREATE TRIGGER wake AFTER INSERT OR DELETE OR UPDATE OF priority, worker_id, next_attempt_at ON job
 FOR EACH ROW EXECUTE FUNCTION wake_dispatcher();
 
+-- Whether this is the owner, or someone whom the owner saved or wrote to and has not blocked.
+CREATE FUNCTION is_known(person int) RETURNS boolean STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = public AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM chat WHERE id = person AND (is_self OR saved_name IS NOT NULL OR last_out_at IS NOT NULL))
+        AND NOT EXISTS (SELECT FROM address JOIN do_not_contact USING (key) WHERE chat_id = person);
+END $$;
+
 -- Where a sender's next job goes: round robin between senders, so that nobody's flood delays anybody else.
--- Each round has two positions. The first is for the owner, and for people whom the owner saved or wrote to.
+-- Each round has two positions. The first is for known people, and for jobs with no sender.
 CREATE FUNCTION queue_position(of_kind text, at_priority int, sender int) RETURNS bigint STABLE
 LANGUAGE plpgsql SET search_path = public AS $$
 BEGIN
@@ -17,9 +24,7 @@ BEGIN
         (SELECT min(position) / 2 FROM job WHERE (kind, priority) = (of_kind, at_priority)
             AND finished_at IS NULL AND worker_id IS NULL AND next_attempt_at <= now()),
         (SELECT max(position) / 2 + 1 FROM job WHERE (sender_id, kind, priority) = (sender, of_kind, at_priority))
-    ), 0) + EXISTS (
-        SELECT FROM chat WHERE id = sender AND NOT is_self AND saved_name IS NULL AND last_out_at IS NULL
-    )::int;
+    ), 0) + (sender IS NOT NULL AND NOT is_known(sender))::int;
 END $$;
 
 -- Add a job. Asking twice makes one job, at the more urgent priority; asking while it runs makes it run once more.
@@ -47,4 +52,4 @@ CREATE VIEW pending_job AS SELECT kind, subject, priority, attempts FROM job WHE
 
 GRANT SELECT, INSERT, UPDATE, DELETE ON job TO recado_ingest, recado_worker;
 GRANT SELECT ON pending_job TO recado_ingest, recado_worker;
-GRANT EXECUTE ON FUNCTION enqueue, queue_position TO recado_ingest, recado_worker, recado_console;
+GRANT EXECUTE ON FUNCTION enqueue, queue_position, is_known TO recado_ingest, recado_worker, recado_console;

@@ -1,12 +1,17 @@
 -- Attachments: asking for them, and reading them.
 
 -- Start whichever step this attachment lacks. Call it under the archive's lock.
+-- Sound that was not sent as audio is heard when idle (9), unless someone waits for it (0).
 CREATE FUNCTION want_media(message bigint, priority int) RETURNS void BEGIN ATOMIC
     UPDATE attachment SET state = 'waiting'
-    WHERE message_id = message AND state IN ('unasked', 'in_group', 'too_old');
+    WHERE message_id = message AND state NOT IN ('waiting', 'done', 'expired', 'failed', 'absent');
     SELECT CASE
-        WHEN on_disk THEN enqueue(CASE WHEN has_sound THEN 'transcribe' ELSE 'extract' END, encode(sha256, 'hex'), priority, message)
-        ELSE enqueue('download', message_id::text, priority, message)
+        WHEN on_disk IS NOT TRUE THEN enqueue('download', message_id::text, priority, message)
+        WHEN NOT has_sound THEN enqueue('extract', encode(sha256, 'hex'), priority, message)
+        ELSE enqueue(
+            'transcribe', encode(sha256, 'hex'), CASE WHEN media_type = 'audio' OR priority = 0 THEN priority ELSE 9 END,
+            message
+        )
     END
     FROM attachment LEFT JOIN file USING (sha256) WHERE message_id = message AND state = 'waiting' AND outcome IS NULL;
 END;
@@ -27,17 +32,23 @@ CREATE FUNCTION request_media(message bigint) RETURNS void BEGIN ATOMIC
     SELECT want_media(message, 0);
 END;
 
--- With its last attachment a file's transcript goes at once, and its bytes soon after.
-CREATE FUNCTION drop_unused_files() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
+-- With its last attachment a file's text goes at once, and its bytes soon after.
+CREATE FUNCTION drop_files_if_unused(hashes bytea[]) RETURNS void LANGUAGE plpgsql SET search_path = public AS $$
 DECLARE
     unused bytea;
 BEGIN
-    FOR unused IN DELETE FROM file WHERE sha256 = ANY (ARRAY(SELECT sha256 FROM removed))
+    FOR unused IN DELETE FROM file WHERE sha256 = ANY (hashes)
         AND NOT EXISTS (SELECT FROM attachment WHERE sha256 = file.sha256)
+        AND NOT EXISTS (SELECT FROM attachment WHERE claimed_sha256 = file.sha256 AND needs_proof)
         RETURNING CASE WHEN on_disk THEN sha256 END
     LOOP
         PERFORM enqueue('erase', encode(unused, 'hex'), 3) WHERE unused IS NOT NULL;
     END LOOP;
+END $$;
+
+CREATE FUNCTION drop_unused_files() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
+BEGIN
+    PERFORM drop_files_if_unused(ARRAY(SELECT coalesce(sha256, claimed_sha256) FROM removed));
     RETURN NULL;
 END $$;
 CREATE TRIGGER drop_unused AFTER DELETE ON attachment REFERENCING OLD TABLE AS removed
@@ -58,15 +69,17 @@ SELECT message_id, media_type, mime, file_name, seconds, coalesce(file.size, att
         WHEN outcome IS NOT NULL AND media_type = 'audio' AND NOT has_sound THEN 'failed'
         WHEN outcome = 'document' AND media_type <> 'document' THEN 'failed'
         WHEN outcome IS NOT NULL THEN outcome
-        WHEN state = 'waiting' AND coalesce(has_sound, media_type IN ('audio', 'video')) THEN (
+        WHEN state IN ('new', 'waiting') AND coalesce(has_sound, media_type IN ('audio', 'video')) THEN (
             SELECT CASE WHEN state IN ('off', 'paused') THEN state ELSE 'waiting' END FROM speech_engine
         )
+        WHEN state = 'new' THEN 'waiting'
         ELSE state
     END AS status
 FROM attachment LEFT JOIN file USING (sha256);
 
-GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file TO recado_ingest, recado_worker;
-GRANT EXECUTE ON FUNCTION want_media, request_media TO recado_ingest, recado_worker, recado_console;
+GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file, download_usage TO recado_ingest, recado_worker;
+GRANT EXECUTE ON FUNCTION want_media, request_media, drop_files_if_unused
+TO recado_ingest, recado_worker, recado_console;
 GRANT SELECT ON speech_engine TO recado_ingest;
 GRANT SELECT, UPDATE ON speech_engine TO recado_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON vocabulary TO recado_worker;
