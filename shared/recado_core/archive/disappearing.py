@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from recado_core.archive.index import reindex
+from recado_core.archive.quotes import CHANGED_SINCE
 from recado_core.db.connection import Connection, as_array, as_json, scalar
 from recado_core.events import Attachment, Message, Quote
 
@@ -66,8 +67,8 @@ def expire_messages(connection: Connection, message_ids: Sequence[int], *, came_
 
 def expire_late_arrivals(connection: Connection, since_change: int) -> None:
     """Expire the messages stored after that change number whose time was already up."""
-    due = f"SELECT array_agg(id) FROM (SELECT * FROM message WHERE change > %s OFFSET 0) message WHERE {IS_DUE}"
-    if message_ids := scalar(connection, due, [since_change]):
+    due = f"SELECT array_agg(id) FROM (SELECT * FROM message WHERE {CHANGED_SINCE} OFFSET 0) message WHERE {IS_DUE}"
+    if message_ids := scalar(connection, due, {"change": since_change}):
         expire_messages(connection, message_ids, came_late=True)
 
 

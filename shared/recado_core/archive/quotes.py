@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from recado_core.db.connection import Connection, as_json
 
+# With both ends given, the planner takes the range to be narrow and uses its index, even before it has statistics.
+CHANGED_SINCE = "change > %(change)s AND change <= (SELECT max(change) FROM message)"
 _SOURCE = "coalesce(reply.quote_chat_id, reply.chat_id)"
 _IS_READABLE = "(original.kind <> 'undecryptable' OR original.deleted_at IS NOT NULL)"
 # The original is stored, or was deleted by its author, or is in another chat, whose messages disappear.
@@ -29,12 +31,12 @@ def drop_copies_since(connection: Connection, change: int, deletions: Sequence[t
     connection.execute(
         f"""UPDATE message SET quote_text = NULL WHERE id = ANY (ARRAY(
                 SELECT id FROM (
-                    SELECT * FROM message WHERE change > %(change)s AND quote_text IS NOT NULL OFFSET 0
+                    SELECT * FROM message WHERE {CHANGED_SINCE} AND quote_text IS NOT NULL OFFSET 0
                 ) reply
                 WHERE {_IS_UNWANTED}
                 UNION ALL
                 SELECT reply.id FROM (
-                    SELECT chat_id, wa_id FROM message original WHERE change > %(change)s AND {_IS_READABLE}
+                    SELECT chat_id, wa_id FROM message original WHERE {CHANGED_SINCE} AND {_IS_READABLE}
                     UNION ALL
                     SELECT * FROM json_to_recordset(%(deletions)s) AS deleted (chat_id int, wa_id text)
                 ) target, {_REPLIES_TO}
