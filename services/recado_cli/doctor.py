@@ -10,7 +10,7 @@ import psycopg
 import redis
 
 from recado_cli.console import for_terminal
-from recado_cli.transcribe import hear, owners_vocabulary, paths_of
+from recado_cli.transcribe import as_line, owners_vocabulary, paths_of, transcribe_files
 from recado_core.config.settings import Settings, load_settings
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, connect, scalar
@@ -27,13 +27,13 @@ _RESTART = "It is restarted by itself. If this lasts, read Recado's log and star
 
 
 def examine(file: str | None, use_vocabulary: bool) -> bool:
-    """Returns whether nothing is at fault. That Recado is not running is no fault."""
+    """Print the findings, and return whether nothing is at fault. That Recado is not running is no fault."""
     settings = load_settings("worker")
-    is_sound = True
+    is_healthy = True
     for verdict, part, sentence in chain(_disk(settings), _stack(settings), _speech(settings, file, use_vocabulary)):
         print(for_terminal(f"{verdict:<6}{part:<13}{sentence}"), flush=True)
-        is_sound &= verdict != "FAULT"
-    return is_sound
+        is_healthy &= verdict != "FAULT"
+    return is_healthy
 
 
 def _disk(settings: Settings) -> Iterator[Finding]:
@@ -50,20 +50,20 @@ def _disk(settings: Settings) -> Iterator[Finding]:
 
 def _stack(settings: Settings) -> Iterator[Finding]:
     flower = f"http://{'flower' if settings.in_container else '127.0.0.1'}:{settings.flower_port}"
-    doors = {"MCP": settings.inner_url("mcp"), "Console": settings.inner_url("console"), "Flower": flower}
+    urls = {"MCP": settings.inner_url("mcp"), "Console": settings.inner_url("console"), "Flower": flower}
     try:
         connection = connect(settings.database_url) if settings.database_url else None
     except psycopg.OperationalError:
         connection = None
     if connection is None:
-        if settings.database_url and answers(doors["Console"]):
+        if settings.database_url and answers(urls["Console"]):
             yield "FAULT", "Postgres", f"It does not answer. {_RESTART}"
         else:
             yield "note", "Recado", "It is not running. Start it with `recado up` or `docker compose up -d`."
         return
     with connection:
         yield from _services(connection, settings)
-    for name, url in doors.items():
+    for name, url in urls.items():
         yield ("ok", name, f"It answers at {url}.") if answers(url) else ("FAULT", name, f"No answer. {_RESTART}")
 
 
@@ -103,7 +103,8 @@ def _speech(settings: Settings, file: str | None, use_vocabulary: bool) -> Itera
         started = time.perf_counter()
         engine = open_engine(settings)
         engine.prepare()
-        yield "ok", "Engine", f"{engine.model} ({engine.name}) was ready in {time.perf_counter() - started:.1f} s."
+        yield "ok", "Model", " ".join(engine.describe())
+        yield "ok", "Engine", f"It was ready in {time.perf_counter() - started:.1f} s."
         if file:
             yield from _speed(settings, engine, file, use_vocabulary)
         else:
@@ -117,14 +118,14 @@ def _speed(settings: Settings, engine: Engine, file: str, use_vocabulary: bool) 
     yield "ok", "Vocabulary", f"The hint has {len(vocabulary.hint())} characters." if use_vocabulary else "Left out."
     with paths_of([file]) as paths:
         started = time.perf_counter()
-        (heard,) = hear(engine, paths, vocabulary)
+        (result,) = transcribe_files(engine, paths, vocabulary)
         seconds = time.perf_counter() - started
-    if isinstance(heard, BadAudioError):
-        yield "FAULT", "File", f"{file}: {heard}"
+    if isinstance(result, BadAudioError):
+        yield "FAULT", "File", f"{file}: {result}"
         return
-    speed = f"{heard.seconds:.1f} s of audio took {seconds:.2f} s: {heard.seconds / seconds:.1f}x real time."
-    if seconds > heard.seconds:
+    speed = f"{result.seconds:.1f} s of audio took {seconds:.2f} s: {result.seconds / seconds:.1f}x real time."
+    if seconds > result.seconds:
         yield "note", "Speed", f"{speed} For more, set RECADO_MODEL to a smaller model, or use the api engine."
     else:
         yield "ok", "Speed", speed
-    yield "ok", "Transcript", vocabulary.corrections().apply(heard.text) or "[no speech]"
+    yield "ok", "Transcript", as_line(result, vocabulary.corrections().apply(result.text))

@@ -1,4 +1,4 @@
-"""The worker's engine on files of the owner's. It needs neither Postgres nor Celery, and imports neither."""
+"""`recado transcribe`: run the worker's engine on the owner's files. It imports neither Postgres nor Celery."""
 
 import json
 import shutil
@@ -17,27 +17,36 @@ from recado_speech import BadAudioError, Engine, SpeechError, Transcript, open_e
 
 
 def print_transcripts(names: Sequence[str], as_json: bool, language: str, use_vocabulary: bool) -> bool:
-    """Returns whether every file could be read."""
+    """Print each file's transcript, and return whether every file could be read."""
     settings = load_settings("worker")
     vocabulary = owners_vocabulary(settings, use_vocabulary)
-    is_whole = True
+    all_read = True
     try:
         with paths_of(names) as paths:
-            for name, heard in zip(names, hear(open_engine(settings), paths, vocabulary, language), strict=True):
-                if isinstance(heard, BadAudioError):
-                    print(for_terminal(f"{name}: {heard}"), file=sys.stderr)
-                    is_whole = False
+            for name, result in zip(
+                names, transcribe_files(open_engine(settings), paths, vocabulary, language), strict=True
+            ):
+                if isinstance(result, BadAudioError):
+                    print(for_terminal(f"{name}: {result}"), file=sys.stderr)
+                    all_read = False
                     continue
-                text = vocabulary.corrections().apply(heard.text)
+                text = vocabulary.corrections().apply(result.text)
                 if as_json:
-                    facts = {"language": heard.language, "seconds": round(heard.seconds, 2), "model": heard.model}
-                    line = json.dumps({"file": name, "text": text, "raw_text": heard.text, **facts})
+                    facts = {"language": result.language, "seconds": round(result.seconds, 2), "model": result.model}
+                    texts = {"text": text, "raw_text": result.text, "uncertain": result.is_uncertain}
+                    line = json.dumps({"file": name, **texts, **facts})
                 else:
-                    line = for_terminal(f"{f'{name}: ' if len(names) > 1 else ''}{text or '[no speech]'}")
+                    line = for_terminal(f"{f'{name}: ' if len(names) > 1 else ''}{as_line(result, text)}")
                 print(line, flush=True)
     except SpeechError as error:
         raise Refusal(str(error)) from None
-    return is_whole
+    return all_read
+
+
+def as_line(transcript: Transcript, corrected_text: str) -> str:
+    if not corrected_text:
+        return "[speech that could not be made out]" if transcript.is_uncertain else "[no speech]"
+    return f"[uncertain] {corrected_text}" if transcript.is_uncertain else corrected_text
 
 
 def owners_vocabulary(settings: Settings, is_used: bool) -> Vocabulary:
@@ -57,10 +66,10 @@ def paths_of(names: Sequence[str]) -> Iterator[list[Path]]:
         yield [Path(piped.name if name == "-" else name) for name in names]
 
 
-def hear(
+def transcribe_files(
     engine: Engine, paths: Sequence[Path], vocabulary: Vocabulary, language: str = ""
 ) -> Iterator[Transcript | BadAudioError]:
-    """With a progress bar where someone is watching: by files, or for a single one by seconds."""
+    """Transcribe the files. A terminal gets a progress bar: by files, or for a single one by seconds."""
     hint, usual = vocabulary.hint(), vocabulary.locale
     results = engine.transcribe_many(paths, hint=hint, language=language, fallback_language=usual)
     if not sys.stderr.isatty():

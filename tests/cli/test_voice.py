@@ -10,6 +10,7 @@ from recado_cli.commands.voice import commands
 from recado_core.config.settings import Settings
 from recado_core.events import Contact
 from recado_core.vocabulary.lists import Vocabulary, save_copy
+from tests.speech.clips import joined
 from tests.support.console import running_console
 from tests.support.media import AUDIO, GARDEN, recording, silence
 from tests.support.samples import ANA, message
@@ -34,7 +35,13 @@ def test_transcribe_prints_only_results_and_goes_on_after_a_bad_file(recado, tmp
     garden, nothing, train = map(json.loads, result.stdout.splitlines())
     assert [line["file"] for line in (garden, nothing, train)] == [GARDEN_FILE, str(quiet), TRAIN_FILE]
     assert "garden" in garden["text"] and nothing["text"] == "" and "train" in train["text"]
+    assert [line["uncertain"] for line in (garden, nothing, train)] == [False] * 3
     assert result.exit_code == 1 and "not audio" in result.stderr and "missing.ogg" in result.stderr
+
+
+def test_transcribe_marks_a_text_that_is_uncertain(recado):
+    backwards = recording(joined(AUDIO / "en-garden.ogg")[::-1].copy())
+    assert recado("transcribe", "-", input=backwards).stdout.startswith("[uncertain] ")
 
 
 def test_transcribe_uses_the_owners_vocabulary_with_no_stack_unless_told_not_to(recado, tmp_path):
@@ -53,6 +60,7 @@ def test_transcribe_loads_nothing_of_the_stack():
 def test_doctor_times_a_file_with_no_stack_and_names_the_fix_for_a_fault(recado):
     sound, faulty = recado("doctor", GARDEN_FILE), recado("doctor", model="no such model")
     assert sound.exit_code == 0 and all(words in sound.stdout for words in ("not running", "x real time", "garden"))
+    assert "Whisper openai/whisper-tiny runs on the " in sound.stdout and "RECADO_MODEL chooses" in sound.stdout
     assert faulty.exit_code == 1 and "RECADO_MODEL" in faulty.stdout
 
 

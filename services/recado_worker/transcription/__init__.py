@@ -1,1 +1,1 @@
-"""The transcriber: the speech engine, put to work on the archive's audio."""
+"""The transcriber: runs the speech engine on the archive's audio."""

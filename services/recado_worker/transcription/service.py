@@ -24,21 +24,21 @@ SLICE_DEADLINE_SECONDS = 1800  # past it the engine is taken to hang
 def serve(settings: Settings) -> None:
     worker_id, open_loads = worker_name(), RawValue(c_int, 0)
     child: list[Transcriber] = []  # filled after the fork
-    has_taken_over = threading.Event()
+    has_recovered = threading.Event()
 
     def start_child(**_: object) -> None:
         os.nice(NICENESS)
         child.append(Transcriber(settings, open_pool(settings.database_url, 3), worker_id, open_engine, open_loads))
-        threading.Thread(target=look_after, daemon=True).start()
+        threading.Thread(target=run_until_idle, daemon=True).start()
 
-    def look_after() -> None:
+    def run_until_idle() -> None:
         child[0].take_over()
-        has_taken_over.set()
-        child[0].look_after()
+        has_recovered.set()
+        child[0].run_until_idle()
         os._exit(EX_RECYCLE)  # Celery starts a fresh child, and logs nothing
 
     def transcribe(job_id: int) -> None:
-        has_taken_over.wait()
+        has_recovered.wait()
         with child[0].lock:
             if child[0].is_ready():
                 signal.alarm(SLICE_DEADLINE_SECONDS)

@@ -1,4 +1,4 @@
-"""Keeping the engine's row, from which readers learn why notes wait and the dispatcher when to hold them back."""
+"""Update the engine's status row, from which readers learn why notes wait and the dispatcher when to hold them back."""
 
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, connect, scalar
@@ -7,7 +7,7 @@ from recado_worker.runtime.runner import until_postgres_answers
 
 @until_postgres_answers
 def announce(settings: Settings) -> None:
-    """A start ends any pause: it is how a changed setting takes effect."""
+    """Record a start. It ends any pause, since that is how a changed setting takes effect."""
     state, resume_at = ("off", "infinity") if settings.transcription == "off" else ("starting", "now")
     with connect(settings.database_url) as connection:
         connection.execute(
@@ -18,8 +18,8 @@ def announce(settings: Settings) -> None:
         connection.execute("NOTIFY jobs")
 
 
-def beat(connection: Connection) -> bool:
-    """Returns whether the engine should be prepared although no note asks for it."""
+def heartbeat(connection: Connection) -> bool:
+    """Record a heartbeat, and return whether the engine should be prepared although no note asks for it."""
     return bool(
         scalar(
             connection,
@@ -31,17 +31,17 @@ def beat(connection: Connection) -> bool:
     )
 
 
-def is_held_back(connection: Connection) -> bool:
+def is_paused(connection: Connection) -> bool:
     return bool(scalar(connection, "SELECT resume_at > now() FROM speech_engine"))
 
 
-def downloading(connection: Connection, percent: int) -> None:
+def mark_downloading(connection: Connection, percent: int) -> None:
     state = "downloading" if percent < 100 else "starting"
     connection.execute("UPDATE speech_engine SET state = %s, percent = %s, reason = ''", [state, percent])
 
 
-def prepared(connection: Connection, model: str) -> None:
-    """While notes wait, only a transcript ends a pause: a refused key does not show before a note is sent."""
+def mark_prepared(connection: Connection, model: str) -> None:
+    """Record that the model is loaded. While notes wait, only a transcript ends a pause: only a note tests a key."""
     connection.execute(
         """UPDATE speech_engine SET state = 'ready', model = %s, reason = ''
            WHERE state <> 'paused' OR NOT EXISTS (SELECT FROM pending_job WHERE kind = 'transcribe')""",
@@ -49,7 +49,7 @@ def prepared(connection: Connection, model: str) -> None:
     )
 
 
-def working(connection: Connection, model: str) -> None:
+def mark_working(connection: Connection, model: str) -> None:
     connection.execute(
         "UPDATE speech_engine SET state = 'ready', model = %s, reason = '' WHERE state <> 'ready'", [model]
     )

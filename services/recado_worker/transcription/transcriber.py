@@ -1,4 +1,4 @@
-"""The engine's life in one process: prepared before any note is claimed, so that its faults are never a note's."""
+"""Load, run and unload the engine. It is prepared before a note is claimed, so that its faults are never a note's."""
 
 import logging
 import threading
@@ -25,7 +25,7 @@ PAUSE_SECONDS = 30
 SHORTEST_PAUSE_SECONDS = 3  # or a busy service that names no wait would be sent the whole backlog at once
 LONGEST_PAUSE_SECONDS = 3600
 DEATHS_BEFORE_PAUSE = 3  # in a row, while loading the model: one may be chance
-_BEAT_SECONDS = 10
+_HEARTBEAT_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Transcriber:
 
     @until_postgres_answers
     def take_over(self) -> None:
-        """From the process before, which may have died in the middle of something."""
+        """Release the jobs of the previous process, and pause if loading the model keeps killing it."""
         with self._pool.connection() as connection:
             release_jobs(connection, self.runner.worker_id, crashed=True)
             if self._open_loads.value >= DEATHS_BEFORE_PAUSE:
@@ -62,9 +62,9 @@ class Transcriber:
                 self._open_loads.value -= 1  # one more try after each pause
 
     def is_ready(self) -> bool:
-        """Prepares the engine if need be. Call it holding the lock."""
+        """Prepare the engine if need be, and return whether it can take a note. Call it holding the lock."""
         with self._pool.connection() as connection:
-            if status.is_held_back(connection):
+            if status.is_paused(connection):
                 return False
             locale = load_preferences(connection).locale
         if self._engine is None:
@@ -72,27 +72,27 @@ class Transcriber:
                 self._prepare()
         return self._engine is not None
 
-    def look_after(self) -> None:
-        """Returns once the engine has been idle for long, holding the lock: only ending the process frees it all."""
+    def run_until_idle(self) -> None:
+        """Send heartbeats until the engine has been idle for long. It keeps the lock, since the process ends."""
         while True:
             with suppress(psycopg.OperationalError):
                 with self._pool.connection() as connection:
-                    is_due = status.beat(connection)
-                if is_due:  # in a thread, since a download takes many beats
-                    threading.Thread(target=self._prepare_unasked, daemon=True).start()
-            time.sleep(min(_BEAT_SECONDS, self._settings.model_idle_seconds))
+                    is_due = status.heartbeat(connection)
+                if is_due:  # in a thread, since a download takes many heartbeats
+                    threading.Thread(target=self._preload, daemon=True).start()
+            time.sleep(min(_HEARTBEAT_SECONDS, self._settings.model_idle_seconds))
             if self.lock.acquire(blocking=False):
                 if self._used_at and time.monotonic() - self._used_at >= self._settings.model_idle_seconds:
                     return
                 self.lock.release()
 
-    def _prepare_unasked(self) -> None:
+    def _preload(self) -> None:
         if self.lock.acquire(blocking=False):
             try:
                 with suppress(psycopg.OperationalError):
                     if self.is_ready() and self._engine:
                         with self._pool.connection() as connection:
-                            status.prepared(connection, self._engine.model)
+                            status.mark_prepared(connection, self._engine.model)
             finally:
                 self.lock.release()
 
@@ -100,7 +100,7 @@ class Transcriber:
         self._open_loads.value += 1
         try:
             engine = self._open_engine(self._settings)
-            engine.prepare(self._show_download)
+            engine.prepare(self._report_progress)
         except Exception as error:
             unforeseen = _("The speech engine could not start ({error}). Run `recado doctor`.")
             is_foreseen = isinstance(error, SpeechError)
@@ -111,17 +111,17 @@ class Transcriber:
         else:
             self._engine = engine
             with self._pool.connection() as connection:
-                status.prepared(connection, engine.model)
+                status.mark_prepared(connection, engine.model)
         finally:
             self._open_loads.value = 0
             self._used_at = time.monotonic()
 
-    def _show_download(self, done: float, total: float) -> None:
+    def _report_progress(self, done: float, total: float) -> None:
         percent = int(100 * done / total) if total else 0
         if percent != self._percent:
             self._percent = percent
             with suppress(psycopg.OperationalError), self._pool.connection() as connection:
-                status.downloading(connection, percent)
+                status.mark_downloading(connection, percent)
 
     def _transcribe(self, job: Job) -> None:
         assert self._engine
@@ -137,8 +137,8 @@ class Transcriber:
             status.pause(job.connection, str(error), seconds)
             raise TransientError(str(error).rstrip(".")) from None
         except Requeue:
-            status.working(job.connection, self._engine.model)
+            status.mark_working(job.connection, self._engine.model)
             raise
         finally:
             self._used_at = time.monotonic()
-        status.working(job.connection, self._engine.model)
+        status.mark_working(job.connection, self._engine.model)

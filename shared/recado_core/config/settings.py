@@ -83,7 +83,7 @@ class Settings(BaseSettings, Preferences):
     transcription: Literal["local", "api", "off"] = "local"
     """The speech engine."""
     model: str = ""
-    """A faster-whisper name, a folder or an `openai/whisper-…` checkpoint. Default: large-v3-turbo, else small."""
+    """`parakeet`, or a Whisper model's name or folder. Default: chosen for the machine, as `recado doctor` says."""
     language: str = ""
     """The language of voice notes, such as `pt`. Default: detected, falling back on the chat's or the locale's."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -20,7 +20,7 @@ class SpeechStatus:
     def sentence(self) -> str:
         sentences = {
             "starting": _("The speech model is being loaded."),
-            "downloading": _("The speech model is being downloaded ({percent}%). Voice notes wait for it."),
+            "downloading": _("The speech model is being downloaded and prepared ({percent}%). Voice notes wait."),
             "ready": _("Voice notes are transcribed by {model} ({engine})."),
             "paused": _("Transcription is paused, and resumes by itself once this is put right: {reason}"),
             "off": _("Transcription is off. Set RECADO_TRANSCRIPTION to local or api to turn it on."),
