@@ -31,16 +31,15 @@ _LOSSY_OUTAGES = {
 def bridge_notes(call: Call) -> list[str]:
     health = call.situation.health
     if health.state != "connected":
-        return [
-            f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}",
-            *health.history_warnings(),
-        ]
-    notes = [_(health.detail)] if health.detail else []
+        notes = [f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}"]
+        notes += health.history_warnings()
+    else:
+        notes = ([_(health.detail)] if health.detail else []) + lag_notes(health)
     if call.situation.is_withholding:
         notes.append(
             _("Some new chats are left out until WhatsApp has confirmed who they are from. That usually takes seconds.")
         )
-    return notes + lag_notes(health)
+    return notes
 
 
 def lag_notes(health: Health) -> list[str]:

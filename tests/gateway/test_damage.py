@@ -68,6 +68,7 @@ def test_damaged_files_that_can_be_made_anew_are(gateway, db):
     stored(db, gateway.wa.deliver(ANA, "de volta"))
 
 
+@pytest.mark.faults
 def test_a_session_file_beyond_repair_is_named_and_pairing_replaces_it(gateway, db):
     gateway.stop()
     zero_page(gateway.settings.folder("gateway") / "session.db", 1)
@@ -79,6 +80,7 @@ def test_a_session_file_beyond_repair_is_named_and_pairing_replaces_it(gateway, 
     stored(db, gateway.wa.deliver(ANA, "de novo"))
 
 
+@pytest.mark.faults
 def test_a_file_that_cannot_be_opened_is_named_until_it_can(gateway, db):
     gateway.stop()
     spool = gateway.settings.folder("gateway") / "spool/live.db"

@@ -234,6 +234,7 @@ def test_group_history_shows_its_authors_as_unverified(gateway, db):
     assert BRUNO not in [each.jid for each in db.rows(query)]
 
 
+@pytest.mark.faults
 def test_a_webhook_that_never_arrives_is_reported_until_one_does(gateway, db):
     fake = gateway.evolution
     gateway.start()

@@ -13,6 +13,7 @@ from tests.gateway.protobufs import blob, row
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.faults
 def test_a_part_that_met_server_errors_and_then_a_kill_is_fetched_again_and_missed_meanwhile(gateway, db):
     wa = gateway.wa
     wa.history(blob(row("difícil", id="HARD")).Data, fail=(500, 2))

@@ -73,6 +73,7 @@ _NOTICES = {
     "demoted": N_("no longer admin"),
     "pinned": N_("pinned a message"),
     "unpinned": N_("unpinned a message"),
+    "not_sent": N_("not sent: WhatsApp refused the message"),
     "poll_vote": N_("voted in a poll"),
     "event_reply": N_("answered an event"),
     "event_going": N_("is going"),
