@@ -11,7 +11,7 @@ from typing import Any
 import httpx2
 import psycopg
 
-from recado_core.archive.sending_records import waiting_since
+from recado_core.archive.sending_records import unsent_schedules, waiting_since
 from recado_core.config.preferences import Preferences
 from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import load_preferences
@@ -69,6 +69,7 @@ class Alerts:
                 if self._preferences.alert_url:
                     with use_locale(self._preferences.locale):
                         self._check_bridge(connection, now)
+                        self._check_unsent(connection, now)
                         self._check_waiting(connection, now)
         except psycopg.OperationalError:
             if self._preferences.alert_url and self._read_at and now - self._read_at > DOWN_FOR:
@@ -94,6 +95,24 @@ class Alerts:
         if told is None or (told.times < MAX_TIMES and now - told.told_at > REMIND_AFTER):
             self._send(sentence)
             _record_sent(connection, [subject], now)
+
+    def _check_unsent(self, connection: Connection, now: datetime) -> None:
+        """Tell of each scheduled message that has ended without being sent or cancelled, once."""
+        if not (unsent := {f"unsent {row.uid}": row.code for row in unsent_schedules(connection)}):
+            return
+        told = scalar(connection, "SELECT array_agg(subject) FROM alert WHERE subject = ANY (%s)", [list(unsent)])
+        if news := sorted(unsent.keys() - set(told or ())):
+            text = ngettext(
+                "{count} scheduled message needs you: it was not sent, or WhatsApp did not confirm it.",
+                "{count} scheduled messages need you: they were not sent, or WhatsApp did not confirm them.",
+                len(news),
+            )
+            self._send(text.format(count=len(news)), "/waiting")
+            # One that now waits needs no second alert for that.
+            _record_sent(connection, [*news, *{f"waiting {unsent[subject]}" for subject in news}], now)
+            connection.execute(
+                "DELETE FROM alert WHERE subject LIKE 'unsent %%' AND subject <> ALL (%s)", [list(unsent)]
+            )
 
     def _check_waiting(self, connection: Connection, now: datetime) -> None:
         codes = waiting_since(connection)

@@ -114,6 +114,18 @@ def test_the_running_console_tells_of_a_waiting_message_once_with_no_name_or_tex
     assert not any(private in alert for private in ("segredo", "Ana", "0001"))
 
 
+def test_a_scheduled_message_that_goes_back_raises_one_alert_with_no_name_or_text(db, guard, webhook):
+    db.store(Contact(jid=ANA, at=0, saved_name="Ana Souza"))
+    guard.clock.skip(-60)
+    guard.confirm(guard.prepare(ANA, "segredo meu", send_in=30))
+    guard.hears(ANA)
+    guard.clock.skip(45)
+    guard.clock.tick()
+    wait_for(lambda: db.value("SELECT count(*) FROM alert") == 2, "the alert")
+    (alert,) = webhook.heard
+    assert alert.startswith("1 scheduled message needs you") and "segredo" not in alert and "Ana" not in alert
+
+
 def test_the_test_button_reports_a_failing_address(owner, webhook):
     assert "was sent" in owner.submit("/settings/test-alert")
     webhook.status = 404

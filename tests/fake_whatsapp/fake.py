@@ -59,6 +59,7 @@ class FakeWhatsApp:
         self.stanzas = server.stanzas  # everything the client said
         self.logins = server.logins  # one per connection, refused ones too
         self.downloads = self._cdn.requests
+        self.uploads = self._cdn.uploads
         self.page_requests = self._proxy.page_requests  # when WhatsApp Web's page was asked for
         self.refused_hosts = self._proxy.refused_hosts
 
@@ -128,6 +129,9 @@ class FakeWhatsApp:
         """Create a group that the owner is in, without telling the client."""
         people = [self.owner, *map(self.person, members)]
         return self._call(lambda: self._directory.add_group(name, people).jid)
+
+    def let_only_admins_write(self, group: str) -> None:
+        self._directory.groups[Jid(group)].only_admins_write = True
 
     def save_contacts(self, names: Mapping[str, str]) -> None:
         """Put names, by phone number, in the owner's address book. The client has them soon after."""
@@ -268,6 +272,11 @@ class FakeWhatsApp:
                 if len(self.stanzas) == seen:
                     self._server.changed.wait(POLL_SECONDS)
 
+    def file_of(self, sent: Sent) -> bytes:
+        """Download and decrypt a sent message's file, as its recipient's phone would."""
+        ((name, content),) = ((f.name, value) for f, value in sent.message.ListFields() if f.name in MEDIA_FIELDS)
+        return self._call(lambda: self._cdn.open(content, name.removesuffix("Message").title()))
+
     def heard(self, tag: str, **attrs: str) -> list[Node]:
         """The client's stanzas with this tag and these attributes: `heard("receipt", type="read")`."""
         return [s for s in self.stanzas if s.tag == tag and attrs.items() <= s.attrs.items()]
@@ -278,6 +287,9 @@ class FakeWhatsApp:
         """Answer downloads of this file with `status`, always or `times` times. 200 serves it damaged."""
         (content,) = (value for field, value in message.ListFields() if field.name in MEDIA_FIELDS)
         self._call(lambda: self._cdn.fail(content.directPath, status, times))
+
+    def fail_uploads(self, status: int, times: int = 1) -> None:
+        self._cdn.upload_failures += [status] * times
 
     def fail_next_send(self, code: int) -> None:
         self._server.send_faults.append(code)

@@ -132,7 +132,11 @@ class Proxy:
                 await self._serve(socket)
             else:
                 method, target, headers = await _read_request(reader)
-                writer.write(_response(*self._cdn.answer(method, host, target, headers)))
+                if method == "POST":
+                    blob = await reader.readexactly(int(headers["content-length"]))
+                    writer.write(_response(*self._cdn.take_upload(host, target, headers, blob)))
+                else:
+                    writer.write(_response(*self._cdn.answer(method, host, target, headers)))
 
 
 async def _read_request(reader: asyncio.StreamReader) -> tuple[str, str, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Approving a message, the audit log and the do-not-contact list."""
+"""Approving a message, allowed groups, the audit log and the do-not-contact list."""
 
 import json
 import sys
@@ -8,11 +8,15 @@ from typing import Annotated
 import typer
 
 from recado_cli.console import Console, OwnersYes, confirm_as_owner, for_terminal, say
-from recado_core.api.guard import AuditRow, Blocked, BlockReport, Preview
+from recado_core.api.guard import AllowedGroup, AuditRow, Blocked, BlockReport, GroupRef, Preview
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 
 commands = typer.Typer()
+groups = typer.Typer()
+commands.add_typer(groups, name="groups")
+
+GroupName = Annotated[str, typer.Argument(help="The group's name or JID.")]
 
 _STATES = {"waiting": N_("waiting"), "expired": N_("expired"), "overtaken": N_("chat has a new message")}
 
@@ -22,13 +26,14 @@ def approve(
     code: Annotated[str, typer.Argument(help="The preview's code. Without it, list what waits for you.")] = "",
     yes: OwnersYes = False,
 ) -> None:
-    """Show a prepared message and, if you agree, send it at once."""
+    """Show a prepared message and, if you agree, send it at once, or at the time that it names."""
     console = Console()
     if not code:
-        waiting = [Preview(**row) for row in console.get("/waiting")]
+        waiting = [Preview(**row) for path in ("/waiting", "/scheduled") for row in console.get(path)]
         for preview in waiting:
-            state = _(_STATES.get(preview.state, preview.state))
-            say(f"{preview.code}  {state}  {preview.recipient}: {preview.shown_text}")
+            state = " ".join(filter(None, [_(_STATES.get(preview.state, preview.state)), preview.send_at_text]))
+            attached = f"[{preview.attachment.description}] " if preview.attachment else ""
+            say(f"{preview.code}  {state}  {preview.recipient}: {attached}{preview.shown_text}")
         if not waiting:
             say(_("No message waits for you."))
         return
@@ -39,10 +44,38 @@ def approve(
     if not preview.can_be_approved:
         raise Refusal(for_terminal(preview.sentence))
     confirm_as_owner(_("Send it?"), yes)
-    outcome = Preview(**console.post(f"/waiting/{code}/approve"))
-    if outcome.state != "sent":
+    outcome = Preview(**console.post(f"/waiting/{code}/approve", {"text": preview.text}))  # as it was shown
+    if outcome.state not in ("sent", "scheduled"):
         raise Refusal(for_terminal(outcome.sentence))
     say(outcome.sentence)
+
+
+@groups.callback(invoke_without_command=True)
+def list_groups(context: typer.Context) -> None:
+    """List, allow or deny the groups that agents may write to. A person approves each message."""
+    if context.invoked_subcommand is None:
+        titles = [AllowedGroup(**row).title for row in Console().get("/groups")]
+        for line in titles or [_("Until you allow one, every message to a group is refused.")]:
+            say(line)
+
+
+@groups.command()
+def allow(chat: GroupName, yes: OwnersYes = False) -> None:
+    """Let agents prepare messages for a group."""
+    _choose_for_group("allow", chat, _("Let agents prepare messages for {chat}?"), yes)
+
+
+@groups.command()
+def deny(chat: GroupName, yes: OwnersYes = False) -> None:
+    """Refuse agents' messages to a group again, those that wait or are scheduled too."""
+    _choose_for_group("deny", chat, _("Refuse agents' messages to {chat}?"), yes)
+
+
+def _choose_for_group(choice: str, chat: str, question: str, yes: bool) -> None:
+    console = Console()
+    group = GroupRef(**console.get("/groups/find", chat=chat))
+    confirm_as_owner(question.format(chat=for_terminal(group.title)), yes)
+    say(console.post(f"/groups/{choice}", {"chat": group.jid})["sentence"])
 
 
 @commands.command()

@@ -1,12 +1,22 @@
 """Routes that pass approvals, the audit log and the do-not-contact list on to the guard."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from recado_console.http.dependencies import Database, Guard, Prefs
-from recado_core.api.guard import AuditRow, Blocked, BlockReport, BlockRequest, Preview
+from recado_core.api.console import ActionResult, ChatRequest
+from recado_core.api.guard import (
+    AllowedGroup,
+    AuditRow,
+    Blocked,
+    BlockReport,
+    BlockRequest,
+    GroupRef,
+    Preview,
+    TextEdit,
+)
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
@@ -31,8 +41,9 @@ def preview(code: str, guard: Guard) -> Preview:
 
 
 @router.post("/waiting/{code}/approve")
-def approve(code: str, guard: Guard) -> Preview:
-    return guard.approve(code)
+def approve(code: str, guard: Guard, edit: TextEdit | None = None) -> Preview:
+    """Send or schedule the message. With a body, that text goes in place of the agent's."""
+    return guard.approve(code, edit.text if edit else None)
 
 
 @router.post("/waiting/{code}/decline")
@@ -43,6 +54,34 @@ def decline(code: str, guard: Guard) -> Preview:
 @router.post("/waiting/{code}/renew")
 def renew(code: str, guard: Guard) -> Preview:
     return guard.renew(code)
+
+
+@router.get("/scheduled")
+def scheduled(guard: Guard) -> list[Preview]:
+    """List the messages that are approved for later. Declining one cancels it."""
+    return guard.scheduled()
+
+
+@router.get("/groups")
+def allowed_groups(guard: Guard) -> list[AllowedGroup]:
+    return guard.allowed_groups()
+
+
+@router.get("/groups/find")
+def find_group(chat: str, connection: Database, preferences: Prefs) -> GroupRef:
+    """Say which group a name means, so that the owner can be asked about that one."""
+    found = find_chat(connection, chat, preferences.region)
+    if not found.is_group:
+        raise Refusal(_("{chat} is not a group. Name one group.").format(chat=found.title))
+    return GroupRef(jid=found.jid, title=found.title)
+
+
+@router.post("/groups/{choice}")
+def allow_group(
+    choice: Literal["allow", "deny"], request: ChatRequest, guard: Guard, connection: Database, preferences: Prefs
+) -> ActionResult:
+    group = find_group(request.chat, connection, preferences)
+    return ActionResult(sentence=guard.allow_group(group.jid, choice == "allow"))
 
 
 @router.get("/sends")

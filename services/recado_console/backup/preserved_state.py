@@ -23,7 +23,12 @@ _MERGED = {
         OR (restored.name = today.name AND restored.revoked_at IS NULL AND today.revoked_at IS NULL)""",
     "outage": "restored.started_at = today.started_at",
     "bridge": "true",
+    "allowed_group": "restored.jid = today.jid",
 }
+# A group that was denied after the backup stays denied.
+_DENY_GROUPS_AGAIN = """DELETE FROM allowed_group WHERE 'group_denied' = (
+    SELECT event FROM audit WHERE jid = allowed_group.jid AND event LIKE 'group%' ORDER BY at DESC LIMIT 1
+)"""
 _ALIASES = """SELECT chat.jid AS phone, address.jid AS lid FROM chat JOIN address ON chat_id = chat.id
     WHERE is_lid(address.jid) AND address.jid <> chat.jid"""
 _DELETIONS = """SELECT jid, wa_id, from_me, deleted_at FROM message JOIN chat ON chat.id = chat_id
@@ -85,6 +90,7 @@ class PreservedState:
         )
         for table, condition in _MERGED.items():
             _merge(connection, table, condition, self.tables[table])
+        connection.execute(_DENY_GROUPS_AGAIN)
         connection.cursor().executemany(
             "UPDATE token SET revoked_at = least(revoked_at, %s) WHERE digest = %s", revoked
         )

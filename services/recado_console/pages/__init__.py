@@ -16,6 +16,7 @@ _MODULES = (
     "audit",
     "blocked",
     "hidden",
+    "groups",
     "tokens",
     "webhooks",
     "assistant",

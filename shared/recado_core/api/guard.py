@@ -174,9 +174,12 @@ class AuditRow(Model):
     edited: bool = False
 
 
-class AllowedGroup(Model):
+class GroupRef(Model):
     jid: str
     title: str
+
+
+class AllowedGroup(GroupRef):
     allowed_at: datetime
 
 

@@ -1,9 +1,27 @@
 """What the console and the workers do with the guard's records."""
 
+from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
+
+from psycopg.rows import class_row
 
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import Connection, scalar
+
+
+@dataclass(frozen=True)
+class UnsentSchedule:
+    uid: UUID  # of its approval in the audit log
+    code: str
+    jid: str
+    send_at: datetime
+
+
+def unsent_schedules(connection: Connection) -> list[UnsentSchedule]:
+    """Return the scheduled messages that ended without being sent or cancelled, for 40 days after their time."""
+    query = "SELECT * FROM unsent_schedule ORDER BY send_at DESC"
+    return connection.cursor(row_factory=class_row(UnsentSchedule)).execute(query).fetchall()
 
 
 def waiting_since(connection: Connection) -> dict[str, datetime]:
