@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from http import HTTPStatus
-from types import SimpleNamespace
 
 from recado_core.i18n import _
 from recado_core.identifiers import is_group, is_phone
-from recado_core.people.names import ChatRef
+from recado_core.people.names import ChatRef, ChatRow
 from recado_guard.context import RequestContext
 from recado_guard.rows import KnownName, RecipientChat, columns
 from recado_guard.violations import Rule, RuleViolation
@@ -18,11 +17,10 @@ def title_of(jid: str, known: KnownName | None = None) -> str:
     """Return the name and the formatted number."""
     if jid.isdecimal():  # an entry of the do-not-contact list that is no whole number
         return _("Any number ending in {digits}").format(digits=jid)
-    row = SimpleNamespace(id=0, jid=jid, name=None, saved_name=None, is_self=False)
-    if known and known.main_jid:
-        row.name, row.saved_name, row.is_self = known.name, known.saved_name, known.is_self
-        row.jid = jid if is_phone(jid) else known.main_jid
-    return ChatRef.of(row).title
+    if not (known and known.main_jid):
+        return ChatRef.of(ChatRow(0, jid)).title
+    address = jid if is_phone(jid) else known.main_jid
+    return ChatRef.of(ChatRow(0, address, known.name, known.saved_name, bool(known.is_self))).title
 
 
 def describe(ctx: RequestContext, jid: str, aliases: Sequence[str] = ()) -> str:
@@ -108,7 +106,7 @@ def check_not_blocked(ctx: RequestContext, aliases: Sequence[str]) -> None:
 
 def check_number_is_known(ctx: RequestContext, aliases: Sequence[str]) -> None:
     if not any(map(is_phone, every_address(ctx, aliases))) and ctx.value(
-        "SELECT EXISTS (SELECT FROM do_not_contact WHERE entry NOT LIKE '%%@lid')"
+        "SELECT EXISTS (SELECT FROM do_not_contact WHERE NOT is_lid(entry))"
     ):
         fact = _(
             "Nothing was sent: WhatsApp has not told this person's phone number, so they cannot be checked against "

@@ -8,6 +8,7 @@ from http import HTTPStatus
 from recado_core.api.guard import PrepareRequest, PreviewState
 from recado_core.i18n import _
 from recado_core.identifiers import is_group
+from recado_core.text.characters import storable
 from recado_guard import news, people, schedule
 from recado_guard.attachments import resolve_attachment
 from recado_guard.context import AuditSubject, RequestContext
@@ -50,7 +51,7 @@ def prepare(ctx: RequestContext, gateway: GatewayClient, request: PrepareRequest
     values = {
         "token_name": ctx.token_name,
         "token_digest": ctx.digest,
-        "asked": _storable(request.chat),
+        "asked": storable(request.chat),
         "jid": aliases[0],
         "aliases": aliases,
         "group_size": size,
@@ -76,7 +77,7 @@ def prepare(ctx: RequestContext, gateway: GatewayClient, request: PrepareRequest
 
 def find(ctx: RequestContext, code: str, *, for_owner: bool = False) -> StoredPreview:
     """Return the preview. An agent finds only its token's; for the owner, `ctx` acts as that token from here on."""
-    code = _storable(code[:64]).strip().upper()
+    code = storable(code[:64]).strip().upper()
     preview = ctx.row(StoredPreview, f"{SELECT} WHERE preview.code = %(code)s", code=code)
     if not preview or not (for_owner or preview.token_digest == ctx.digest):
         advice = _("Check the code, or prepare the message again.")
@@ -101,7 +102,7 @@ def find(ctx: RequestContext, code: str, *, for_owner: bool = False) -> StoredPr
 
 
 def check_repeated(preview: StoredPreview, chat: str, text: str) -> None:
-    if preview.asked != _storable(chat) or text not in (preview.text, preview.original_text):
+    if preview.asked != storable(chat) or text not in (preview.text, preview.original_text):
         sentence = _(
             "Nothing was sent: the chat or the text differs from the preview's. Repeat both exactly as they were "
             "prepared, or prepare a new message."
@@ -199,7 +200,3 @@ def _check_rate(ctx: RequestContext) -> None:
         raise RuleViolation(
             "too_many_requests", sentence.format(count=MAX_PREVIEWS_PER_HOUR), HTTPStatus.TOO_MANY_REQUESTS
         )
-
-
-def _storable(typed: str) -> str:
-    return typed.replace("\0", "").encode(errors="replace").decode()

@@ -178,7 +178,7 @@ def test_a_backup_is_of_one_moment_and_holds_off_a_restore_until_it_ends_or_is_d
     content = random.Random(1).randbytes(20 << 20)  # more than the sockets between can hold
     db.store(voice_note(BRUNO, content))
     archive_services.add_file(content)
-    db.admin.execute("INSERT INTO set_aside VALUES ('', now(), 'large', NULL, %s)", [content[: 12 << 20]])
+    db.admin.execute("INSERT INTO dead_letter VALUES ('', now(), 'large', NULL, %s)", [content[: 12 << 20]])
     with archive_services.console.api.stream("GET", "/backup") as response:
         chunks = response.iter_bytes()
         first = next(chunks)

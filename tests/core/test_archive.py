@@ -131,7 +131,7 @@ def test_nothing_brings_back_someone_forgotten(db):
     assert forget(db, ANA) == 2
     db.store(*old, name, SAME_ANA, Unreadable(reason="r", chat=ANA))
     assert db.rows("SELECT text, quote_text FROM message") == [("Bruno", None)]
-    assert not db.rows("SELECT * FROM chat WHERE name IS NOT NULL") + db.rows("SELECT * FROM set_aside")
+    assert not db.rows("SELECT * FROM chat WHERE name IS NOT NULL") + db.rows("SELECT * FROM dead_letter")
     assert db.store(message(ANA, "writes again", at=int(time.time()) + 5)) == 1
 
 
@@ -141,10 +141,10 @@ def test_what_is_older_than_the_retention_is_not_stored_again(db):
     assert (db.store(vanished), db.store(message(at=NOW - 2 * 86400))) == (1, 0)
 
 
-def test_an_event_that_postgres_refuses_is_set_aside_alone(db):
+def test_an_event_that_postgres_refuses_is_a_dead_letter_alone(db):
     db.admin.execute("ALTER TABLE message ADD CHECK (text <> 'poison')")
     assert db.store(message(text="a"), message(text="poison"), message(text="b")) == 2
-    assert db.rows("SELECT reason FROM set_aside") == [("CheckViolation",)]
+    assert db.rows("SELECT reason FROM dead_letter") == [("CheckViolation",)]
 
 
 STORY = [
@@ -181,4 +181,4 @@ def test_order_repeats_and_batch_size_make_no_difference(db, events, repeats, si
     ]
     assert db.rows("SELECT target, emoji FROM reaction") == [("2", "❤")]
     assert db.rows("SELECT jid, message_count FROM chat ORDER BY jid") == [(GROUP, 1), (ANA, 3), (BRUNO, 0)]
-    assert not db.rows("SELECT * FROM amendment") + db.rows("SELECT * FROM set_aside")
+    assert not db.rows("SELECT * FROM amendment") + db.rows("SELECT * FROM dead_letter")

@@ -182,7 +182,7 @@ def break_things(stack):
         redis.xadd("recado:heartbeats", {"json": MARKER})
         redis.xadd("recado:batches:history", {"spool": "x", "floor": 0, "start": 0, "end": 1, "lines": MARKER})
         stack.wait_for(
-            lambda: scalar(connection, "SELECT count(*) FROM set_aside WHERE payload = %s", [MARKER.encode()])
+            lambda: scalar(connection, "SELECT count(*) FROM dead_letter WHERE payload = %s", [MARKER.encode()])
         )
         with pytest.raises(Exception, match=MARKER):
             connection.execute(f"SELECT '{MARKER}'::int")

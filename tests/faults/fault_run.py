@@ -86,12 +86,12 @@ class FaultRun:
         with connect(self.stack.database_url()) as connection:
             rows = connection.execute(ROWS).fetchall()
             attempts = connection.execute("SELECT text, event FROM audit WHERE is_attempt ORDER BY at").fetchall()
-            set_aside = scalar(connection, "SELECT count(*) FROM set_aside")
+            dead_letters = scalar(connection, "SELECT count(*) FROM dead_letter")
         verdict = judge_archive(self.traffic.deliveries, rows, self._kills)
         received = [sent.text for sent in self.stack.wa.sent]
         verdict.breaches += judge_sends(received, self.agent.told_sent, attempts, rows)
         verdict.breaches += [f"{tool} answered 500" for tool in self.agent.server_errors]
-        verdict.breaches += [f"{set_aside} events were set aside"] * bool(set_aside)
+        verdict.breaches += [f"{dead_letters} events were set aside"] * bool(dead_letters)
         self.say(
             f"{self.faults.total()} faults: {dict(self.faults)}\n"
             f"Delivered: {dict(Counter(delivery.kind for delivery in set(self.traffic.deliveries)))}; "

@@ -25,7 +25,7 @@ def test_the_demo_plays_once_and_its_pretend_contacts_answer(tmp_path, redis_url
     with running_gateway(tmp_path, redis_url, paired=False, backend="demo") as gateway:
         wait_for(lambda: len(texts(db)) == MESSAGES, "the whole story")
         assert db.value("SELECT count(*) FROM message WHERE kind = 'unknown' OR at > now()") == 0
-        assert db.value("SELECT count(*) FROM set_aside") == 0
+        assert db.value("SELECT count(*) FROM dead_letter") == 0
         gateway.stop()
         reported(db, "process_dead")
         gateway.start()

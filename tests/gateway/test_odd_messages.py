@@ -82,7 +82,7 @@ def test_a_kind_newer_than_our_protobufs_is_named_by_its_number():
 
 
 @pytest.mark.parametrize("kind", ["Message", "HistorySync", "GroupInfoEvent", "events"])
-def test_bytes_that_are_no_event_at_all_are_set_aside(kind):
+def test_bytes_that_are_no_event_at_all_are_dead_letters(kind):
     assert only(convert(kind, b"\x0a\xff\xff"), "unreadable").payload == b"\x0a\xff\xff"
 
 

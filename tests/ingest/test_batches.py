@@ -73,9 +73,9 @@ def test_the_position_returns_to_a_wiped_redis_with_the_first_resend(lane):
     assert lane.position() == offset_after(1)
 
 
-def test_an_unreadable_event_is_set_aside_and_blocks_nothing(lane):
+def test_an_unreadable_event_is_a_dead_letter_and_blocks_nothing(lane):
     lane.redis.xadd(batches_key("live"), {"not": "a batch"})
     lane.send(0, offset_after(1), lines=b'{"type": "message"}\n\xff\n' + EventBatch.pack([message(text="a\u2028b\rc")]))
     assert lane.position() == offset_after(1)
-    assert lane.db.value("SELECT count(*) FROM set_aside") == 2
+    assert lane.db.value("SELECT count(*) FROM dead_letter") == 2
     assert lane.db.rows("SELECT text FROM message") == [("a\u2028b\rc",)]

@@ -9,7 +9,7 @@ from tests.support.reading import CONTACTS
 from tests.support.servers import AGENT_TOKEN
 
 _RESET = """
-    TRUNCATE chat, message, file, job, token, outage, set_aside, do_not_contact RESTART IDENTITY CASCADE;
+    TRUNCATE chat, message, file, job, token, outage, dead_letter, do_not_contact RESTART IDENTITY CASCADE;
     UPDATE bridge SET state = 'connected', beat_at = now() + interval '1 hour', ingest_at = now(), catching_up = false,
         history_waiting = 0, live_waiting = 0;
     UPDATE speech_engine SET state = 'ready', beat_at = now() + interval '1 hour';

@@ -131,7 +131,7 @@ def test_disappearing_messages_go_when_their_time_is_up_unless_kept(archive_serv
 def test_the_retention_setting_and_leftovers(archive_services, db):
     db.store(message(ANA, "velha", at=NOW - 11 * DAY), message(ANA, "nova", at=NOW - 9 * DAY))
     db.store(Unreadable(reason="old"), Unreadable(reason="new"))
-    db.admin.execute("UPDATE set_aside SET at = now() - interval '15 days' WHERE reason = 'old'")
+    db.admin.execute("UPDATE dead_letter SET at = now() - interval '15 days' WHERE reason = 'old'")
     folder = archive_services.settings.folder("transfers")
     folder.mkdir()
     for name, age in (("stale", 7200), ("fresh", 60)):
@@ -139,7 +139,7 @@ def test_the_retention_setting_and_leftovers(archive_services, db):
         os.utime(folder / name, (NOW - age, NOW - age))
     archive_services.run_job(HANDLERS["expire"])
     assert archive_services.texts() == ["velha", "nova"]
-    assert (db.rows("SELECT reason FROM set_aside"), archive_services.transfers()) == ([("new",)], [folder / "fresh"])
+    assert (db.rows("SELECT reason FROM dead_letter"), archive_services.transfers()) == ([("new",)], [folder / "fresh"])
     choose_preferences(db.admin, {"message_retention_days": 10})
     archive_services.run_job(HANDLERS["expire"])
     assert archive_services.texts() == ["nova"]

@@ -98,10 +98,10 @@ def _report(console: Console) -> Any:
 
 
 def _facts(report: Any) -> dict[str, str]:
-    messages, chats, set_aside = report["messages"], report["chats"], report["events_set_aside"]
+    messages, chats, dead_letters = report["messages"], report["chats"], report["events_set_aside"]
     is_arriving = report["events_waiting"] and (report["catching_up"] or report["history_percent"] not in (None, 100))
     stored = _("{messages} in {chats}; more are arriving") if is_arriving else _("{messages} in {chats}")
-    unread = ngettext("{count} event that could not be read", "{count} events that could not be read", set_aside)
+    unread = ngettext("{count} event that could not be read", "{count} events that could not be read", dead_letters)
     waiting = _("{count} waiting.").format(count=format_number(report["voice_notes_waiting"]))
     return {
         _("Account"): f"{report['account_name']} {report['account']}".strip(),
@@ -109,7 +109,7 @@ def _facts(report: Any) -> dict[str, str]:
             messages=ngettext("{count} message", "{count} messages", messages).format(count=format_number(messages)),
             chats=ngettext("{count} chat", "{count} chats", chats).format(count=format_number(chats)),
         ),
-        _("Set aside"): unread.format(count=format_number(set_aside)) if set_aside else "",
+        _("Set aside"): unread.format(count=format_number(dead_letters)) if dead_letters else "",
         _("Voice notes"): f"{waiting} {report['transcription_sentence']}",
         _("Assistant"): report["assistant"],
         _("Console"): report["console_url"],

@@ -23,7 +23,7 @@ def read_status(connection: Database, preferences: Prefs, settings: Config) -> S
     health, speech = load_health(connection), speech_status(connection)
     (stored,) = connection.execute(
         """SELECT coalesce(sum(message_count), 0) AS messages, count(*) AS chats, min(first_at) AS first_message_at,
-               (SELECT count(*) FROM set_aside) AS events_set_aside
+               (SELECT count(*) FROM dead_letter) AS events_set_aside
            FROM chat WHERE message_count > 0"""
     )
     return StatusReport(

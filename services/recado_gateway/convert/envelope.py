@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from recado_core.events import Alias, Event, Kind, Message
-from recado_core.identifiers import is_lid, is_phone, is_status_or_channel, join_jid, parse_jid
+from recado_core.identifiers import is_lid, is_phone, join_jid, parse_jid
 from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.protos import library
 
@@ -77,7 +77,6 @@ class Envelope:
 
 
 jid_in = lru_cache(maxsize=4096)(parse_jid)
-is_out_of_the_way = is_status_or_channel
 
 
 def jids_in(texts: Iterable[str]) -> list[str]:

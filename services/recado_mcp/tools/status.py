@@ -16,7 +16,7 @@ from recado_mcp.pages import Read, assemble
 
 _RECENT = timedelta(days=7)
 _STORED = """
-    SELECT stored.*, speech.*, (SELECT count FROM set_aside_count) AS set_aside,
+    SELECT stored.*, speech.*, (SELECT count FROM dead_letter_count) AS dead_letters,
         (SELECT count(*) FROM message WHERE kind IN ('unknown', 'undecryptable') AND kind <> 'text') AS unreadable
     FROM (
         SELECT coalesce(sum(message_count), 0) AS messages, count(*) AS chats, min(first_at) AS first_at,
@@ -64,9 +64,9 @@ def bridge_status(call: Call, arguments: Arguments) -> Status:
     if row.last_at:
         first, last = (local_time(moment, call.zone) for moment in (row.first_at, row.last_at))
         body.append(_("They run from {first} to {last}.").format(first=first, last=last))
-    if row.unreadable or row.set_aside:
+    if row.unreadable or row.dead_letters:
         sentence = _("Messages that could not be read: {messages}. Events set aside: {events}.")
-        body.append(sentence.format(messages=row.unreadable, events=row.set_aside))
+        body.append(sentence.format(messages=row.unreadable, events=row.dead_letters))
     body += [engine.sentence, _("Voice notes waiting: {count}.").format(count=engine.waiting), assistant]
     return Status(
         text=assemble(health.sentence(call.zone), notes, *body),
@@ -80,7 +80,7 @@ def bridge_status(call: Call, arguments: Arguments) -> Status:
         first_at=row.first_at,
         last_at=row.last_at,
         unreadable_messages=row.unreadable,
-        events_set_aside=row.set_aside,
+        events_set_aside=row.dead_letters,
         engine=engine,
         voice_notes_waiting=engine.waiting,
         assistant=assistant,

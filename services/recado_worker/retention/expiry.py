@@ -14,7 +14,7 @@ from recado_core.jobs.queue import uploads_in_use
 from recado_worker.retention.deletion import BATCH, erase_unused_files, remove_messages
 from recado_worker.runtime.job import Handler, Job
 
-SET_ASIDE_DAYS = 14
+DEAD_LETTER_DAYS = 14
 ORPHAN_DAYS = 30  # edits and reactions whose message never came
 ORPHAN_DELETION_DAYS = 365  # these hold no text, and keep an import from bringing back what was deleted
 TRANSFER_SECONDS = 3600  # how long an upload waits for the answer to a question
@@ -31,8 +31,8 @@ def expire(job: Job) -> None:
         deque(remove_messages(job, "at <= now() - make_interval(days => %(days)s)", {"days": days}), 0)
     expire_sending(job.connection, preferences)
     job.connection.execute(
-        "DELETE FROM set_aside WHERE at < now() - make_interval(days => %s)",
-        [min(days or SET_ASIDE_DAYS, SET_ASIDE_DAYS)],
+        "DELETE FROM dead_letter WHERE at < now() - make_interval(days => %s)",
+        [min(days or DEAD_LETTER_DAYS, DEAD_LETTER_DAYS)],
     )
     in_use = uploads_in_use(job.connection)
     for path in job.settings.folder("transfers").glob("*"):

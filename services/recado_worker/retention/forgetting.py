@@ -34,10 +34,10 @@ def forget(job: Job) -> dict[str, Any]:
                 counts["files"] += files
                 job.report(done=counts["messages"], total=total)
     with job.writing():
-        counts["set_aside"] = scalar(connection, "SELECT count(*) FROM set_aside")
+        counts["set_aside"] = scalar(connection, "SELECT count(*) FROM dead_letter")
         for chat_id in chat_ids:
             forgetting.purge(connection, chat_id)
-        counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM set_aside")
+        counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM dead_letter")
         for upload in drop_for_forgetting(connection, chat_ids):
             transfer_path(job.settings, upload).unlink(missing_ok=True)
     counts["audit_texts"] = forget_sending(connection, jid) if is_person(jid) or is_group(jid) else 0

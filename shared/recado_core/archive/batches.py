@@ -36,13 +36,15 @@ def store(connection: Connection, events: Sequence[Event]) -> int:
         if len(events) > 1:
             half = len(events) // 2
             return store(connection, events[:half]) + store(connection, events[half:])
-        set_aside(connection, Unreadable(reason=type(error).__name__, payload=events[0].model_dump_json().encode()))
+        store_dead_letter(
+            connection, Unreadable(reason=type(error).__name__, payload=events[0].model_dump_json().encode())
+        )
         return 0
 
 
-def set_aside(connection: Connection, event: Unreadable) -> None:
+def store_dead_letter(connection: Connection, event: Unreadable) -> None:
     connection.execute(
-        """INSERT INTO set_aside (digest, reason, chat_jid, payload)
+        """INSERT INTO dead_letter (digest, reason, chat_jid, payload)
            SELECT %(digest)s, %(reason)s, %(chat)s, %(payload)s
            WHERE NOT EXISTS (
                SELECT FROM chat JOIN address ON chat_id = chat.id
@@ -110,7 +112,7 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
             [progress.percent if progress.phase == phase else None for phase in ("recent", "full")],
         )
     for unreadable in by_type["unreadable"]:
-        set_aside(connection, unreadable)
+        store_dead_letter(connection, unreadable)
     return added
 
 

@@ -10,15 +10,22 @@ from typing import Any, Self
 
 from recado_core.db.connection import Connection, as_json
 from recado_core.events import Message
+from recado_core.identifiers import GROUP, PLACEHOLDER, join_jid, server_of
 from recado_core.text.folding import fold
 
 EXPORTED = "export:"  # starts the id of a message that only an export has told us of
-_PLACEHOLDER_SERVER = "@export"
 SKEW_SECONDS = 10  # between the phone's clock, which an export shows, and WhatsApp's
 _MAX_CANDIDATES = 100  # for each message, so that a crowded minute takes linear time
 
 _MENTIONS_AND_SPACE = re.compile(r"@\u2068[^\u2069]{0,200}\u2069|@\d{5,}|[\s\u200e\u200f]+")
-_SHAPES = {"voice": "audio", "business": "unreadable", "undecryptable": "unreadable", "view_once": "unknown"}
+_SHAPES = {
+    "voice": "audio",
+    "business": "unreadable",
+    "event": "unreadable",
+    "disappeared": "unreadable",
+    "undecryptable": "unreadable",
+    "view_once": "unknown",
+}
 _STORED = """
     SELECT message.id, wa_id, chat_id, from_me, sender_id, extract(epoch FROM at)::bigint AS at, kind, text,
         deleted_at IS NOT NULL AS deleted, edited_at IS NOT NULL AS edited,
@@ -66,7 +73,7 @@ class Fingerprint:
 def placeholder_jid(name: str, *, is_group: bool = False) -> str:
     """An address for someone whom an export knows by name alone. Forgetting leaves a tombstone on it too."""
     digest = hashlib.sha256("".join(fold(name).split()).encode()).hexdigest()[:16]
-    return f"export-{digest}@g.us" if is_group else digest + _PLACEHOLDER_SERVER
+    return join_jid(f"export-{digest}", GROUP) if is_group else join_jid(digest, PLACEHOLDER)
 
 
 def _shape(kind: str, deleted: bool) -> str:
@@ -82,9 +89,7 @@ def _not_other_audio(one: Fingerprint, other: Fingerprint) -> bool:
 
 
 def _either_is_by_a_placeholder(one: Fingerprint, other: Fingerprint) -> bool:
-    return any((it.source.sender or "").endswith(_PLACEHOLDER_SERVER) for it in (one, other)) and _not_other_audio(
-        one, other
-    )
+    return any(server_of(it.source.sender or "") == PLACEHOLDER for it in (one, other)) and _not_other_audio(one, other)
 
 
 def _alike_but_for_words(one: Fingerprint, other: Fingerprint) -> bool:

@@ -172,14 +172,14 @@ TABLES: Mapping[str, TableRules] = {
             "admin_of": f"SELECT {_CHAT}, at, is_admin FROM admin_change WHERE person_id = ANY (%(ids)s) ORDER BY at"
         },
     ),
-    "set_aside": TableRules(
+    "dead_letter": TableRules(
         merge=_BY_ADDRESS,
         purge=(
-            """DELETE FROM set_aside USING address WHERE chat_id = %(chat)s
+            """DELETE FROM dead_letter USING address WHERE chat_id = %(chat)s
                    AND (chat_jid = jid OR position(split_part(jid, '@', 1)::bytea IN payload) > 0)""",
         ),
         # Without their content, which could not be read, and may be as much other people's.
-        export={"set_aside_events": "SELECT at, reason FROM set_aside WHERE chat_jid = ANY (%(jids)s)"},
+        export={"set_aside_events": "SELECT at, reason FROM dead_letter WHERE chat_jid = ANY (%(jids)s)"},
     ),
     "job": TableRules(
         merge=("UPDATE job SET sender_id = %(kept)s WHERE sender_id = %(gone)s",),
@@ -227,6 +227,7 @@ TABLES: Mapping[str, TableRules] = {
     "preference": _IMPERSONAL,
     "sign_in": _IMPERSONAL,
     "speech_engine": _IMPERSONAL,
+    "webhook": _IMPERSONAL,
     "vocabulary": _exempt("it holds the owner's own word lists"),
     "address": TableRules(
         merge=("UPDATE address SET chat_id = %(kept)s WHERE chat_id = %(gone)s",),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 from recado_core.i18n import _, current_locale
 from recado_core.identifiers import format_phone, is_group, is_lid, is_phone
@@ -40,7 +40,7 @@ class ChatRef:
     label: str  # safe inside a line: `Ana Souza`, `~Ana`, `Obra (group)`, `me`
 
     @classmethod
-    def of(cls, row: Any) -> Self:
+    def of(cls, row: ChatRow) -> Self:
         return cls(row.id, row.jid, *_described(row.jid, row.name, bool(row.saved_name), row.is_self, current_locale()))
 
     @property

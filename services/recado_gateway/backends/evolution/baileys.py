@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message as Proto
 
 from recado_core.identifiers import parse_jid
+from recado_core.text.characters import storable
 from recado_gateway.convert.recovery import FAULTS_OF_CONTENT
 
 Json = dict[str, Any]
@@ -75,7 +76,7 @@ def number_in(value: Any) -> int:
 
 def text_in(value: object) -> str:
     """Return the value as text, without the lone surrogates that JSON can spell."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+    return storable(value) if isinstance(value, str) else ""
 
 
 def address_in(value: object) -> str:

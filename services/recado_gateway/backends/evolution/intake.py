@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from recado_core.events import ChatInfo, Contact, Event, Message, Revoke
-from recado_core.identifiers import is_group, is_person
+from recado_core.identifiers import is_group, is_person, is_status_or_channel
 from recado_gateway.backends.evolution.amendments import Amendment, edit, revocation
 from recado_gateway.backends.evolution.baileys import Json, address_in, fill, items_in, number_in, object_in, text_in
 from recado_gateway.backends.evolution.ledger import KEPT_SECONDS, Ledger
 from recado_gateway.backends.evolution.messages import EvolutionMessage, MessageKey, name_in, time_in, unknown_type_in
 from recado_gateway.backends.evolution.sends import is_refusal
-from recado_gateway.convert.envelope import Envelope, id_of, is_out_of_the_way
+from recado_gateway.convert.envelope import Envelope, id_of
 from recado_gateway.convert.recovery import FAULTS_OF_CONTENT, unreadable
 from recado_gateway.convert.wrappers import unwrap
 from recado_gateway.inbox import Inbox
@@ -100,7 +100,7 @@ class Intake:
         key = record.key
         if self._is_refused(item, key):
             return
-        if not unwrap(record.message).name and (name := unknown_type_in(item)) and not is_out_of_the_way(key.chat):
+        if not unwrap(record.message).name and (name := unknown_type_in(item)) and not is_status_or_channel(key.chat):
             at = min(record.at or int(time.time()), int(time.time()))
             envelope = Envelope(key.chat, key.participant or None, key.from_me, at, id_of(key.id))
             self._inbox.add_events([envelope.unknown(name)])

@@ -16,7 +16,7 @@ from recado_core.db.connection import Connection, as_json, scalar
 from recado_core.errors import Refusal
 from recado_core.events import Alias, Authored, Contact, Event
 from recado_core.i18n import _
-from recado_core.identifiers import is_group, parse_phone
+from recado_core.identifiers import is_group, lid_jid, parse_phone, phone_jid
 from recado_core.vocabulary import stored as vocabulary
 from recado_core.vocabulary.corrections import Corrections
 from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportContext
@@ -201,7 +201,7 @@ def _store_all(context: ImportContext, events: Iterable[Event], size: int) -> No
 def _aliases(databases: Iterable[sqlite3.Connection]) -> Iterator[Event]:
     for database in databases:
         for row in select(database, "whatsmeow_lid_map"):
-            phone, lid = person_of(f"{row['pn']}@s.whatsapp.net"), person_of(f"{row['lid']}@lid")
+            phone, lid = person_of(phone_jid(row["pn"])), person_of(lid_jid(row["lid"]))
             if phone and lid:
                 yield Alias(phone=phone, lid=lid)
 
@@ -220,7 +220,7 @@ def _address_of(connection: Connection, digits: str) -> str | None:
     """The JID for bare digits, which whatsapp-mcp keeps without saying whether they are a number or a LID."""
     if not (digits.isascii() and digits.isdigit()):
         return None
-    phone, lid = person_of(f"{digits}@s.whatsapp.net"), person_of(f"{digits}@lid")
+    phone, lid = person_of(phone_jid(digits)), person_of(lid_jid(digits))
     known: str | None = scalar(
         connection, "SELECT jid FROM address WHERE jid IN (%s, %s) ORDER BY jid DESC", [phone, lid]
     )

@@ -58,7 +58,7 @@ END $$;
 CREATE TRIGGER count_removed AFTER DELETE ON message REFERENCING OLD TABLE AS removed
 FOR EACH STATEMENT EXECUTE FUNCTION count_removed_messages();
 
-GRANT SELECT, INSERT, UPDATE, DELETE ON chat, address, admin_change, message, reaction, amendment, set_aside,
+GRANT SELECT, INSERT, UPDATE, DELETE ON chat, address, admin_change, message, reaction, amendment, dead_letter,
     keep, expired_content
 TO recado_ingest, recado_worker;
 

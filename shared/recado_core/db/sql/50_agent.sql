@@ -76,8 +76,8 @@ SELECT state, engine, model, percent, reason, (
 ) AS waiting
 FROM public.speech_status;
 
-CREATE VIEW agent.set_aside_count AS
-SELECT count(*) FROM public.set_aside LEFT JOIN public.address ON jid = chat_jid
+CREATE VIEW agent.dead_letter_count AS
+SELECT count(*) FROM public.dead_letter LEFT JOIN public.address ON jid = chat_jid
 WHERE NOT (SELECT chats FROM unseen) @> coalesce(chat_id, 0);
 
 -- How far the archive has got, for cursors. It tells no more than the gaps in message numbers do.

@@ -6,7 +6,7 @@ SELECT entry, jid, chat_id FROM do_not_contact JOIN address USING (key)
 UNION ALL
 SELECT entry, jid, chat_id FROM do_not_contact, LATERAL (
     SELECT jid, chat_id FROM address
-    WHERE reverse(split_part(jid, '@', 1)) BETWEEN reverse(right(ending, 8)) AND reverse(right(ending, 8)) || ':'
+    WHERE reverse(user_of(jid)) BETWEEN reverse(right(ending, 8)) AND reverse(right(ending, 8)) || ':'
         AND address.key <> do_not_contact.key
     OFFSET 0
 ) alike
@@ -61,7 +61,7 @@ BEGIN
     UPDATE audit SET text = '', digest = '' WHERE text || digest <> '' AND keys_of(aliases) && keys;
     GET DIAGNOSTICS wiped = ROW_COUNT;
     UPDATE do_not_contact SET reason = '' WHERE key = ANY (keys) OR ending = ANY ((SELECT endings_of(keys))::text[]);
-    INSERT INTO do_not_contact (entry) SELECT person WHERE person NOT LIKE '%@g.us' ON CONFLICT DO NOTHING;
+    INSERT INTO do_not_contact (entry) SELECT person WHERE NOT is_group(person) ON CONFLICT DO NOTHING;
     RETURN wiped;
 END $$;
 
