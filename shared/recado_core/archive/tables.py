@@ -46,7 +46,8 @@ _CHAT = "(SELECT jid FROM chat WHERE id = chat_id) AS chat"
 _AUTHOR = "from_me, (SELECT jid FROM chat WHERE id = sender_id) AS sender"
 _ADDRESSED_TO_THEM = "keys_of(aliases) && (SELECT keys_of(%(jids)s))"
 
-_KNOWLEDGE = """{0}.deleted_at IS NOT NULL, {0}.edited_at IS NOT NULL, {0}.kind <> 'undecryptable',
+_KNOWLEDGE = """{0}.deleted_at IS NOT NULL, coalesce({0}.edited_at, '-infinity'),
+    {0}.kind NOT IN ('undecryptable', 'disappeared'),
     ({0}.detail ->> 'outcome') IS DISTINCT FROM 'incoming'"""
 # Of a message stored under both addresses the copy that knows more stays, else the one with the lower number.
 _DROP_DUPLICATES = f"""
