@@ -25,7 +25,7 @@ def unsent_schedules(connection: Connection) -> list[UnsentSchedule]:
 
 
 def waiting_since(connection: Connection) -> dict[str, datetime]:
-    """When each message began to wait for the owner, by code. One index read, for the console's role."""
+    """Return when each message began to wait for the owner, by code. One index read, for the console's role."""
     return {row.code: row.since for row in connection.execute("SELECT code, since FROM waiting_message")}
 
 
@@ -46,5 +46,5 @@ def expire_sending(connection: Connection, preferences: Preferences) -> int:
 
 
 def void_previews(connection: Connection) -> None:
-    """After a restore: what was open in the backup may have been sent since. For the console's role."""
+    """Cancel open previews after a restore, since they may have been sent after the backup. For the console's role."""
     connection.execute("UPDATE preview SET state = 'void' WHERE state IN ('open', 'overtaken', 'expired', 'scheduled')")

@@ -177,7 +177,7 @@ TABLES: Mapping[str, TableRules] = {
         merge=_BY_ADDRESS,
         purge=(
             """DELETE FROM dead_letter USING address WHERE chat_id = %(chat)s
-                   AND (chat_jid = jid OR position(split_part(jid, '@', 1)::bytea IN payload) > 0)""",
+                   AND (chat_jid = jid OR position(user_of(jid)::bytea IN payload) > 0)""",
         ),
         # Without their content, which could not be read, and may be as much other people's.
         export={"set_aside_events": "SELECT at, reason FROM dead_letter WHERE chat_jid = ANY (%(jids)s)"},
