@@ -23,7 +23,10 @@ def test_only_the_identifier_modules_know_the_syntax_of_an_address():
 
 
 def test_only_one_module_normalises_unicode_since_that_can_take_quadratic_time():
-    assert files_with(r"unicodedata\.normalize") == {"characters.py", "vocabulary.py"}  # the latter, a speech model's tokens
+    assert files_with(r"unicodedata\.normalize") == {
+        "characters.py",
+        "vocabulary.py",
+    }  # the latter, a speech model's tokens
 
 
 def test_no_class_name_is_defined_twice():

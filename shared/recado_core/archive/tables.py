@@ -208,6 +208,11 @@ TABLES: Mapping[str, TableRules] = {
         purge=_BY_THE_GUARD,
         export={"previews": f"SELECT prepared_at, state, token_name, text FROM preview WHERE {_ADDRESSED_TO_THEM}"},
     ),
+    "allowed_group": TableRules(
+        merge=_BY_ADDRESS,
+        purge=_BY_THE_GUARD,
+        export={"sending_allowed": "SELECT allowed_at FROM allowed_group WHERE jid = ANY (%(jids)s)"},
+    ),
     "look_up": TableRules(_BY_ADDRESS, _BY_THE_GUARD, Exempt("it holds only addresses, for an hour")),
     "token": TableRules(
         merge=_BY_ADDRESS,

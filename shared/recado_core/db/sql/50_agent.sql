@@ -15,14 +15,14 @@ SELECT chat.id AS chat_id, chat.jid, hidden, message_count, look_up_after
 FROM (SELECT * FROM chat WHERE hidden UNION ALL SELECT * FROM chat WHERE forgotten_at IS NOT NULL AND NOT hidden) chat,
     LATERAL (
         SELECT max(look_up_after) AS look_up_after FROM address WHERE chat_id = chat.id
-        HAVING NOT bool_or(jid LIKE '%@lid')
+        HAVING NOT bool_or(is_lid(jid))
     ) addresses
-WHERE chat.jid LIKE '%@s.whatsapp.net';
+WHERE is_phone(chat.jid);
 
 -- Until WhatsApp has been asked about a hidden number, any later chat that is known by LID alone may be theirs.
 CREATE VIEW withheld_chat AS
 SELECT id, message_count FROM chat
-WHERE id > (SELECT min(chat_id + 0) FROM number_without_lid WHERE hidden AND look_up_after IS NULL) AND jid LIKE '%@lid';
+WHERE id > (SELECT min(chat_id + 0) FROM number_without_lid WHERE hidden AND look_up_after IS NULL) AND is_lid(jid);
 CREATE VIEW agent.withholding AS SELECT EXISTS (SELECT FROM withheld_chat WHERE message_count > 0) AS is_withholding;
 
 CREATE FUNCTION postpone_look_up(number_jid text, until timestamptz) RETURNS void
