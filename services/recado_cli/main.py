@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from recado_cli.commands import access, archive, bridge, launch, mcp, sending, voice
+from recado_cli.commands import access, archive, bridge, launch, mcp, sending, voice, webhooks
 from recado_launcher.exits import exit_on_refusal
 
 _SECTIONS = {
     "Starting": ("up", "pair", "connect", "status", "doctor"),
     "Sending": ("approve", "sends", "block", "unblock"),
-    "What agents see": ("hide", "unhide", "token", "mcp"),
+    "What agents see": ("hide", "unhide", "token", "webhook", "mcp"),
     "Voice notes": ("transcribe", "vocabulary"),
     "Your archive": ("import", "export", "forget", "backup", "restore"),
 }
@@ -37,7 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # its tables show every flag as if it took a value
     pretty_exceptions_enable=False,  # they can show local variables, which hold keys and messages
 )
-for _topic in (access, bridge, archive, launch, mcp, sending, voice):
+for _topic in (access, bridge, archive, launch, mcp, sending, voice, webhooks):
     app.add_typer(_topic.commands)
 
 

@@ -13,6 +13,7 @@ HOLDERS: Mapping[str, tuple[Service, ...]] = {
     "agent_token": ("console",),
     "owner_token": ("console", "flower"),
     "assistant_token": ("console", "assistant"),
+    "oauth_key": ("mcp",),
     "webhook_secret": ("gateway",),
     "evolution_key": ("gateway",),
     "proxy": ("gateway", "worker"),

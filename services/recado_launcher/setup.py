@@ -20,7 +20,7 @@ from recado_launcher.exits import refusing_system_errors
 from recado_launcher.missing_archive import check_new_archive_is_wanted
 from recado_launcher.secrets import HOLDERS, generated_secret, write_secrets
 
-_GENERATED_UNLESS_SET = ("agent_token", "owner_token", "assistant_token", "webhook_secret")
+_GENERATED_UNLESS_SET = ("agent_token", "owner_token", "assistant_token", "webhook_secret", "oauth_key")
 # Commands read the console's and the worker's files, so that RECADO_HOME alone leads them to this instance.
 _FOR_COMMANDS = ("backend", "mcp_port", "console_port", "flower_port")
 # And so that `transcribe` and `doctor`, in any terminal, use the engine that the worker does.
@@ -73,6 +73,7 @@ def set_up(settings: Settings) -> None:
             values |= {name: str(getattr(settings, name)) for name in _FOR_COMMANDS}
         if service == "worker":
             values |= _engine_settings(settings)
+            values |= {"oauth": "true", "mcp_url": settings.mcp_url} if settings.oauth else {}  # for `doctor`
         write_secrets(settings, service, values)
 
 

@@ -18,6 +18,7 @@ from recado_core.db.connection import Pool
 from recado_core.http.server import answer_refusals
 from recado_mcp.auth import HEALTH_PATH, AuthMiddleware
 from recado_mcp.changes import ChangeListener
+from recado_mcp.oauth.routes import oauth_routes
 from recado_mcp.prompts import INSTRUCTIONS
 from recado_mcp.protocol import McpServer
 from recado_mcp.request_state import Archive
@@ -68,6 +69,8 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         Route("/sse", ResumableStream(stream, messages.app), methods=["GET"]),
         messages,
     ]
+    open_routes = oauth_routes(settings, pool) if settings.oauth else []
+    app.router.routes += open_routes
     app.include_router(rest_routes(settings, toolset, archive))
     answer_refusals(app)
 
@@ -80,4 +83,4 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         with pool.connection():
             return {"status": "ok"}
 
-    return AuthMiddleware(app, settings, archive)
+    return AuthMiddleware(app, settings, archive, {route.path for route in open_routes})

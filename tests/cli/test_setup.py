@@ -46,7 +46,7 @@ def test_each_service_is_left_its_own_secrets_and_no_others(run_setup, tmp_path)
         "worker": {"redis_url", "database_url"},
         "flower": {"redis_url", "owner_token"},
         "guard": {"database_url"},
-        "mcp": {"database_url"},
+        "mcp": {"database_url", "oauth_key"},
         "console": {"database_url", "agent_token", "owner_token", "assistant_token"},
         "assistant": {"assistant_token"},
     }

@@ -26,6 +26,9 @@ LEFT_ALONE = (
     "look_up",
     "automatic_reply",
     "webhook",
+    "oauth_request",
+    "oauth_grant",
+    "oauth_access",
 )
 _LOCK_SECONDS = 60
 _SECRET_COLUMNS = {("preference", "pinned")}  # it comes from the environment

@@ -13,6 +13,7 @@ _MODULES = (
     "waiting",
     "chats",
     "connect",
+    "hosted_apps",
     "audit",
     "blocked",
     "hidden",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from recado_core.config.preferences import Preferences, WebAddress
@@ -69,6 +69,8 @@ class Settings(BaseSettings, Preferences):
     """The address that other devices use. Setting it publishes MCP and the console, and goes into every link."""
     mcp_url: Origin = ""
     """The public address of MCP behind a reverse proxy, such as `https://mcp.example.net`."""
+    oauth: bool = False
+    """Let Claude's apps and ChatGPT connect, by OAuth. It needs an https `RECADO_MCP_URL`."""
     console_url: Origin = ""
     """The public address of the console behind a reverse proxy."""
     toolset: Literal["recado", "whatsapp-reader"] = "recado"
@@ -130,8 +132,20 @@ class Settings(BaseSettings, Preferences):
     database_url: Secret = ""
     redis_url: Secret = ""
     assistant_token: Secret = ""
+    oauth_key: Secret = ""
     run_folder: Folder | None = None
     in_container: bool = False
+
+    @field_validator("oauth")
+    @classmethod
+    def _check_oauth_has_an_address(cls, oauth: bool, others: ValidationInfo) -> bool:
+        if oauth and not re.fullmatch(
+            r"https://.+|http://(127\.0\.0\.1|localhost):\d+", others.data.get("mcp_url", "")
+        ):
+            raise ValueError(
+                "it needs RECADO_MCP_URL set to a public https address, such as https://recado.example.net"
+            )
+        return oauth
 
     def folder(self, name: Service | Literal["media", "transfers"]) -> Path:
         """The folder of a service's own data, of media files, or of imports and exports in transit."""

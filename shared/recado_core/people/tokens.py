@@ -7,6 +7,7 @@ from recado_core.db.connection import Connection
 
 MAIN_TOKEN = "agent"  # the name of the token that `RECADO_AGENT_TOKEN` sets
 ASSISTANT_PREFIX = "assistant:"  # of the assistant's tokens; the owner's own cannot have a colon in their name
+ACCESS_TOKEN_PREFIX = "oauth_"
 
 
 def new_secret() -> str:

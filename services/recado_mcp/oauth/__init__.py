@@ -1,0 +1,1 @@
+"""OAuth for hosted clients such as Claude's apps and ChatGPT, on the SDK's authorization server."""
