@@ -16,6 +16,7 @@ from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, connect, scalar
 from recado_core.jobs.broker import open_celery
 from recado_core.status.bridge import load_health
+from recado_core.status.public_access import public_access_problem
 from recado_core.status.speech import speech_status
 from recado_core.storage.disk_space import MB, free_bytes, has_room
 from recado_launcher.probe import ANSWER_SECONDS, answers
@@ -65,6 +66,11 @@ def _stack(settings: Settings) -> Iterator[Finding]:
         yield from _services(connection, settings)
     for name, url in urls.items():
         yield ("ok", name, f"It answers at {url}.") if answers(url) else ("FAULT", name, f"No answer. {_RESTART}")
+    if settings.oauth:
+        problem = public_access_problem(settings)
+        yield "FAULT" if problem else "ok", "Hosted apps", problem or f"They can connect to {settings.mcp_url}/mcp."
+    elif settings.mcp_url.startswith("https:"):
+        yield "note", "Hosted apps", "Claude's apps and ChatGPT cannot connect until RECADO_OAUTH=true is set."
 
 
 def _services(connection: Connection, settings: Settings) -> Iterator[Finding]:

@@ -17,11 +17,12 @@ _WAIVERS = ("relay", "automatic")  # under these, no person need have seen the m
 def decider_for(ctx: RequestContext, preview: StoredPreview) -> Decider:
     """Return who may approve this besides the owner, who always may. Every rule on approval is in this function."""
     decider: Decider = ctx.preferences.approval
-    if _has_grant(ctx, preview):
+    if _may_reply_automatically(ctx, preview):
         decider = "automatic"
     elif people.is_scoped(ctx):
         decider = "owner"
-    needs_the_owner = preview.owner_only
+    is_hosted = ctx.value("SELECT true FROM grant_token WHERE digest = %(digest)s", digest=preview.token_digest)
+    needs_the_owner = preview.owner_only or is_hosted
     needs_a_person = preview.is_group or preview.attached_message is not None
     return "owner" if needs_the_owner or (needs_a_person and decider in _WAIVERS) else decider
 
@@ -39,7 +40,7 @@ def check_decider(ctx: RequestContext, preview: StoredPreview, decider: Decider)
         raise RuleViolation("unconfirmed", sentence, HTTPStatus.TOO_EARLY)
 
 
-def _has_grant(ctx: RequestContext, preview: StoredPreview) -> bool:
+def _may_reply_automatically(ctx: RequestContext, preview: StoredPreview) -> bool:
     return bool(
         ctx.value(
             """SELECT EXISTS (

@@ -68,6 +68,8 @@ class RequestContext:
         return self.token.name if self.token else ""
 
     def act_as(self, digest: str) -> None:
+        """Act as the token with this digest, or as the one that an OAuth access token stands for."""
+        digest = self.value("SELECT grant_of(%(digest)s)", digest=digest) or digest
         act_as(self.connection, digest)
         self.digest, self.token = digest, self.row(TokenScope, f"SELECT {columns(TokenScope)} FROM agent.token")
 

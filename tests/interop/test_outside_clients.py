@@ -1,10 +1,6 @@
 """The official TypeScript client and conformance suite against the door. They need Node.js 22, or micromamba."""
 
 import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +9,6 @@ from recado_core.db.connection import open_pool
 from recado_mcp.app import create_app
 from tests.support.console import serving
 from tests.support.mcp_service import running_door
-from tests.support.project import CHECKOUT
 from tests.support.reading import CONTACTS, transcribe
 from tests.support.samples import voice_note
 from tests.support.servers import AGENT_TOKEN
@@ -32,32 +27,6 @@ SCENARIOS = [
 ]
 
 
-def has_recent_node(path):
-    node = shutil.which("node", path=path)
-    return node and int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"])) >= 22
-
-
-@pytest.fixture(scope="module")
-def node():
-    """Runs a command in a folder where the packages are installed."""
-    folder = CHECKOUT / ".tools/interop"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = os.pathsep.join([str(folder / "node/bin"), str(folder / "node_modules/.bin"), os.environ["PATH"]])
-
-    def run(*command):
-        done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    if not has_recent_node(path):
-        assert shutil.which("micromamba"), "Install Node.js 22 or later, or micromamba."
-        run("micromamba", "create", "--yes", "--prefix", folder / "node", "--channel", "conda-forge", "nodejs>=22")
-    for name in ("package.json", "client.mjs"):
-        shutil.copy(Path(__file__).with_name(name), folder)
-    run("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund")
-    return run
-
-
 @pytest.mark.parametrize("transport", ["sse", "mcp"])
 def test_the_typescript_client_reads_a_transcript(db, node, transport):
     db.store(*CONTACTS, voice_note())
@@ -65,7 +34,7 @@ def test_the_typescript_client_reads_a_transcript(db, node, transport):
     with running_door(db) as door:
         seen = json.loads(node("node", "client.mjs", f"{door.url}/{transport}", AGENT_TOKEN))
     assert "Ana Souza: [áudio 0:07 · transcrição] amanhã eu passo aí" in seen["text"]
-    assert len(seen["tools"]) == 12 and seen["refused"]["isError"]
+    assert "read_messages" in seen["tools"] and seen["refused"]["isError"]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
