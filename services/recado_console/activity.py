@@ -1,13 +1,14 @@
 """The figures of the home page: messages a day, outages and disk use."""
 
-import shutil
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from recado_core.config.settings import Settings
+from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection
+from recado_core.storage.disk_space import MB, free_bytes
 
 DAYS = 30
 BRIEF = timedelta(minutes=1)  # a shorter outage is an ordinary reconnection
@@ -23,7 +24,10 @@ class Activity:
 class DiskUse:
     archive: int
     files: int
+    budget: int
     free: int
+    files_without_room: int
+    notes_without_consent: int
 
 
 def recent_activity(connection: Connection, zone: ZoneInfo) -> Activity:
@@ -48,9 +52,11 @@ def recent_activity(connection: Connection, zone: ZoneInfo) -> Activity:
 
 
 def disk_use(connection: Connection, settings: Settings) -> DiskUse:
-    (used,) = connection.execute(
-        "SELECT pg_database_size(current_database()), coalesce(sum(size), 0)::bigint FROM file WHERE on_disk"
+    (row,) = connection.execute(
+        """SELECT pg_database_size(current_database()) AS archive, coalesce(sum(size), 0)::bigint AS files,
+               (SELECT count(*) FROM attachment WHERE state = 'no_room') AS files_without_room,
+               (SELECT count(*) FROM attachment WHERE state = 'unapproved') AS notes_without_consent
+           FROM file WHERE on_disk"""
     )
-    media = settings.folder("media")
-    nearest = next(folder for folder in (media, *media.parents) if folder.exists())
-    return DiskUse(used[0], used[1], shutil.disk_usage(nearest).free)
+    budget = load_preferences(connection).media_budget_mb * MB
+    return DiskUse(budget=budget, free=free_bytes(settings.folder("media")), **row._asdict())

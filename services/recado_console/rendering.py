@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 from recado_console.wording import split_technical, without_jids
 from recado_core.i18n import _, current_locale, ngettext
 from recado_core.identifiers import format_phone
+from recado_core.render.labels import ON_REQUEST
 from recado_core.text.formatting import format_number
 
 _SIZE_UNITS = ("kB", "MB", "GB", "TB")
@@ -68,7 +69,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],
     )
-    environment.globals |= {"gettext": _, "ngettext": ngettext, "current_locale": current_locale}
+    environment.globals |= {
+        "gettext": _,
+        "ngettext": ngettext,
+        "current_locale": current_locale,
+        "on_request": ON_REQUEST,
+    }
     environment.filters["number"] = format_number
     for function in (
         size,

@@ -15,7 +15,7 @@ from recado_core.jobs.kinds import KINDS, QUEUES
 from recado_worker.media import maintenance
 from recado_worker.media.download.cdn import Cdn
 from recado_worker.media.download.handler import download_handler
-from recado_worker.media.extraction.handler import EXTRACT
+from recado_worker.media.extraction import handler as extraction
 from recado_worker.retention import expiry
 from recado_worker.runtime.celery_worker import add_task, consume
 from recado_worker.runtime.job import Handler
@@ -29,7 +29,7 @@ def thread_handlers(settings: Settings) -> dict[str, Handler]:
     """The handlers of the queues that run in the worker's own process."""
     return {
         "download": download_handler(Cdn(settings)),
-        "extract": EXTRACT,
+        **extraction.HANDLERS,
         **maintenance.HANDLERS,
         **expiry.HANDLERS,
     }

@@ -44,6 +44,7 @@ def backup(archive_services, db, tmp_path):
            INSERT INTO vocabulary VALUES ('', 'Batel');
            INSERT INTO do_not_contact (entry) VALUES ('5541990000008@s.whatsapp.net');
            INSERT INTO outage VALUES (now(), now(), 'network_down');
+           INSERT INTO page_image SELECT sha256, 1, 'jpeg' FROM file;
            INSERT INTO download_usage SELECT min(id), current_date, 9 FROM chat;
            INSERT INTO sign_in VALUES ('a-session', 'session', now());
            UPDATE preference SET pinned = '{"alert_url": "https://alerts.example/a-topic"}'"""

@@ -17,7 +17,7 @@ DIGEST = hashlib.sha256(b"file").digest()
 def store_file(db, kind, media_type, outcome, text=None):
     """As a worker leaves it."""
     db.store(message(text="veja", kind=kind, attachment=attachment(b"file", media_type, file_name="a.pdf")))
-    query = "INSERT INTO file (sha256, size, has_sound, outcome, text) VALUES (%s, 4, false, %s, %s)"
+    query = "INSERT INTO file (sha256, size, has_sound, outcome, text, terms) VALUES (%s, 4, false, %s, %s, '')"
     db.admin.execute(query, [DIGEST, outcome, text])
 
 

@@ -6,6 +6,7 @@ from recado_core.config.settings import Settings
 from recado_core.db.connection import open_pool
 from recado_speech import open_engine
 from recado_worker import service
+from recado_worker.media.extraction import sandbox
 from recado_worker.transcription import status
 from recado_worker.transcription.transcriber import Transcriber
 from tests.fake_whatsapp import FakeWhatsApp
@@ -89,6 +90,7 @@ def wa(whatsapp):
 
 @pytest.fixture
 def pipeline(db, wa, whisper, tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "NICENESS", 0)  # or other tests would starve the parsers
     monkeypatch.setenv("SSL_CERT_FILE", wa.env()["SSL_CERT_FILE"])
     settings = Settings(home=tmp_path, database_url=db.url("worker"), proxy=wa.proxy_url, model=MODEL)
     with open_pool(settings.database_url) as pool:

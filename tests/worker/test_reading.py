@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from recado_core.storage.paths import scaled_image_path
-from recado_worker.media.extraction import images, sandbox
-from tests.support.documents import encoded, pdf, word_document
+from recado_worker.media.extraction import images, parser
+from tests.support.documents import encoded, pdf, word_document, workbook, zip_of
 from tests.support.media import GARDEN, hosted, sha256
 from tests.support.samples import ANA, GROUP
 
@@ -28,7 +28,8 @@ def read(db, wa, pipeline):
     def read(content, media_type="document", **claims):
         db.store(event := hosted(wa, content, media_type, claims=claims))
         pipeline.ask(event)
-        pipeline.run()
+        pipeline.work(2)  # its download and its extraction, but no OCR
+        pipeline.transcribe()
         return pipeline.media(event)
 
     return read
@@ -39,7 +40,7 @@ def test_a_groups_photo_is_fetched_only_when_asked_and_moves_no_cursor(db, wa, p
     change = db.value("SELECT change FROM message")
     assert (pipeline.work(), pipeline.media(photo).status) == (0, "unasked")
     pipeline.ask(photo)
-    pipeline.run()
+    pipeline.work(2)
     assert (pipeline.media(photo).status, db.value("SELECT change FROM message")) == ("image", change)
 
 
@@ -66,6 +67,14 @@ def test_a_clear_sticker_is_shown_on_white(pipeline, read):
         (lambda: b"\xef\xbb\xbf\r\n<!-- banco -->" + pdf("Boleto"), "Boleto"),
         (word_document, "Orçamento\ncalhas | R$ 900\nPrazo: dez dias"),
         (lambda: "\ufeffitem;preço\r\ncalha;900\r\n".encode(), "item;preço\ncalha;900"),
+        (lambda: pdf("Um", "", "Três"), "Um\f\fTrês"),
+        (workbook, "dez\napto 204 | 1850.50 | 2026-12-30\n101 | 1600\fvazia"),
+        (
+            lambda: zip_of({"xl/worksheets/sheet1.xml": "<w><row><c><t>204</t></c><c><t>aberto</t></c></row></w>"}),
+            "204 aberto",
+        ),
+        (lambda: zip_of({f"ppt/slides/slide{n}.xml": f"<s><p>T<t>{n}</t></p></s>" for n in (10, 2)}), "T2\fT10"),
+        (lambda: zip_of({"content.xml": "<d><h>Ata</h><p>dois<s/>votos</p></d>"}), "Ata\ndois votos"),
     ],
 )
 def test_a_document_gives_its_text_whatever_it_is_called(pipeline, read, make, text):
@@ -75,8 +84,8 @@ def test_a_document_gives_its_text_whatever_it_is_called(pipeline, read, make, t
 
 
 def test_a_very_long_document_is_cut_and_says_so(read):
-    media = read(b"palavra " * 100_000)
-    assert media.is_cut and len(media.text) == pytest.approx(sandbox.MAX_CHARACTERS, abs=1)
+    media = read(b"palavra " * 130_000)
+    assert media.is_cut and len(media.text) == pytest.approx(parser.MAX_CHARACTERS, abs=1)
 
 
 def test_audio_sent_as_a_document_is_transcribed(read):
@@ -89,6 +98,7 @@ def test_audio_sent_as_a_document_is_transcribed(read):
         (lambda: b"%PDF-1.7 and no more", "document", "failed"),
         (lambda: pdf("Segredo", password="secret"), "document", "unsupported"),
         (lambda: zipped("word/document.xml", 300), "document", "failed"),
+        (lambda: b"\xd0\xcf\x11\xe0" + bytes(5000), "document", "unsupported"),
         (lambda: zipped("photos/1.raw", 1), "document", "unsupported"),
         (lambda: random.Random(1).randbytes(5000), "document", "unsupported"),
         (lambda: encoded(Image.new("1", (12_000, 12_000)), "PNG"), "image", "failed"),
@@ -98,7 +108,7 @@ def test_audio_sent_as_a_document_is_transcribed(read):
 )
 def test_bombs_and_files_that_are_not_what_they_claim_end_cleanly(db, read, make, media_type, status):
     media = read(make(), media_type)
-    assert (media.status, media.text, db.rows("SELECT FROM job")) == (status, None, [])
+    assert (media.status, media.text, db.rows("SELECT FROM job WHERE kind <> 'erase'")) == (status, None, [])
 
 
 def test_a_document_passed_off_as_a_voice_note_stays_readable_where_it_is_a_document(read):

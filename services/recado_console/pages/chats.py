@@ -16,9 +16,11 @@ from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 from recado_core.people.lookup import MAX_TYPED, find_chat, list_chats
 from recado_core.people.names import ChatRef
+from recado_core.render.file_text import add_passages
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.engine import search
 from recado_core.search.timeline import MessageFilter
+from recado_core.search.unsearched import count_unsearched
 
 LISTED = 40
 MATCHING_CHATS = 5
@@ -45,19 +47,21 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
     party = find_chat(connection, chat, "") if chat else None
     is_a_name = not (party or before) and len(q) <= MAX_TYPED
     rows = list_chats(connection, q, ctx.preferences.region, None, MATCHING_CHATS) if is_a_name else []
+    selection = MessageFilter(chat_ids=[party.id] if party else None)
     try:
         found = search(
             connection,
             q,
-            MessageFilter(chat_ids=[party.id] if party else None),
+            selection,
             LISTED + 1,
             position_of(connection, before),
         )
-        positions, respelled, problem = found.positions, found.respelled, ""
+        positions, respelled, clauses, problem = found.positions, found.respelled, found.query.required, ""
     except Refusal as refusal:
-        positions, respelled, problem = [], {}, str(refusal)
+        positions, respelled, clauses, problem = [], {}, [], str(refusal)
     spellings = [spelling for near in respelled.values() for spelling in near]
     lines = load_lines(connection, [position.id for position in positions[:LISTED]])[::-1]
+    add_passages(connection, lines, clauses)
     return ctx.render(
         "found.html",
         q=q,
@@ -68,6 +72,7 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
         respelled=spellings,
         highlighter=Highlighter.of([q, *spellings]),
         problem=problem,
+        unsearched=count_unsearched(connection, selection).notes(with_numbers=False),
         older=positions[LISTED - 1].id if len(positions) > LISTED else None,
     )
 

@@ -10,10 +10,12 @@ from recado_core.db.connection import Connection, as_array
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
 from recado_core.people.names import CHAT_COLUMNS, ChatRef
+from recado_core.render.file_text import add_passages
 from recado_core.render.lines import load_lines
 from recado_core.search.engine import HitCount, SearchResult, count_hits, search
 from recado_core.search.query import Query
 from recado_core.search.timeline import Position
+from recado_core.search.unsearched import Unsearched, count_unsearched
 from recado_core.text.escaping import escape_quoted
 from recado_mcp.cursors import text_in_cursor
 from recado_mcp.definition import Arguments, Call, tool
@@ -61,12 +63,14 @@ class SearchMessages(Arguments):
 class Hits(Messages):
     total: int  # on all pages
     total_is_exact: bool  # otherwise there are more
+    unsearched: int  # files in the same selection that it could not look into; 500 stands for more too
 
 
 @tool("Search messages")
 def search_messages(call: Call, arguments: SearchMessages) -> Hits:
     """Find every WhatsApp (zap, wpp) message with certain words, or list those of a sender or kind, or that mention the
     owner. It gives the newest hits, oldest first, and a total. Use a few telling words, in the chats' language.
+    It looks inside voice notes, documents, scans and photos too.
     """
     with call.database() as connection:
         filters, typed, beyond = _request(call, connection, arguments)
@@ -82,14 +86,17 @@ def search_messages(call: Call, arguments: SearchMessages) -> Hits:
         )
         page = PageBuilder(call, with_chat=filters.chat is None, longest=LONGEST_HIT, query=found.query)
         numbers = [position.id for position in found.positions[: arguments.limit]]
-        page.fill(reversed(load_lines(connection, numbers, filters.known)))
+        hits = load_lines(connection, numbers, filters.known)
+        add_passages(connection, hits, found.query.required)
+        page.fill(reversed(hits))
 
         edge = page.lines[-1] if page.lines and len(found.positions) > len(page.lines) else None
         count = HitCount(len(page.lines))
         if edge or beyond:
             count = count_hits(connection, found.query, selection, [] if beyond else found.positions)
         summary = _summary(connection, count, with_chats=not beyond)
-        notes = bridge_notes(call) + _spelling_notes(found)
+        unsearched = count_unsearched(connection, selection) if typed else Unsearched()
+        notes = bridge_notes(call) + _spelling_notes(found) + unsearched.notes(call.offers("around"))
         notes += outage_notes(
             call, connection, edge.at if edge else filters.after, beyond.at if beyond else filters.before
         )
@@ -112,6 +119,7 @@ def search_messages(call: Call, arguments: SearchMessages) -> Hits:
         continuations=page.continuations,
         total=count.total,
         total_is_exact=count.is_exact,
+        unsearched=unsearched.total,
     )
 
 

@@ -27,6 +27,8 @@ def request_missing(job: Job) -> None:
     for batch in _batches(attachments.out_of_step(job.connection, preferences) + now_affordable(job)):
         with job.writing():
             attachments.apply_policy(job.connection, batch, preferences)
+    files.resume_unfinished(job.connection)
+    files.expire_page_images(job.connection)
     if stored.load(job.connection) != load_copy(job.settings):
         queue.enqueue(job.connection, "correct")
     queue.drop_old_results(job.connection)

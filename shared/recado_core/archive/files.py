@@ -68,6 +68,17 @@ class PendingFile:
     language: str | None
 
 
+@dataclass(frozen=True)
+class DocumentText:
+    """What has been read out of a document or a photo."""
+
+    outcome: Literal["document", "image"]
+    text: str
+    is_cut: bool
+    scanned_pages: list[int]
+    ocr_pending: list[int]
+
+
 @contextmanager
 def draft_file(settings: Settings) -> Iterator[Path]:
     """Give a path to write to. What `add_file` has not taken by the end is removed."""
@@ -139,28 +150,68 @@ def mark_missing(connection: Connection, hashes: Sequence[bytes]) -> None:
     connection.execute("UPDATE file SET on_disk = false WHERE sha256 = ANY (%s)", [list(hashes)])
 
 
-def store_outcome(
-    connection: Connection, sha256: bytes, outcome: FileOutcome, text: str | None = None, is_cut: bool = False
-) -> None:
-    connection.execute(
-        "UPDATE file SET outcome = %s, text = %s, is_cut = %s WHERE sha256 = %s", [outcome, text, is_cut, sha256]
-    )
+def store_outcome(connection: Connection, sha256: bytes, outcome: FileOutcome, text: str | None = None) -> None:
+    connection.execute("UPDATE file SET outcome = %s, text = %s WHERE sha256 = %s", [outcome, text, sha256])
     _settle(connection, sha256)
+
+
+def unfinished_text(connection: Connection, sha256: bytes) -> DocumentText | None:
+    """The text of a document or photo that has pages left for OCR, or has yet to be made searchable."""
+    query = """SELECT outcome, coalesce(text, '') AS text, is_cut, scanned_pages, ocr_pending
+               FROM file WHERE sha256 = %s AND is_unfinished"""
+    return connection.cursor(row_factory=class_row(DocumentText)).execute(query, [sha256]).fetchone()
+
+
+def resume_unfinished(connection: Connection) -> None:
+    """Ask for the reading of each unfinished file that has no job, as after a restore or an upgrade."""
+    connection.execute(
+        """SELECT enqueue('extract', encode(sha256, 'hex'), %s, (
+               SELECT max(message_id) FROM attachment WHERE sha256 = file.sha256
+           ))
+           FROM file WHERE is_unfinished
+               AND NOT EXISTS (SELECT FROM pending_job WHERE kind = 'extract' AND subject = encode(sha256, 'hex'))""",
+        [int(Priority.IDLE)],
+    )
+
+
+def store_text(connection: Connection, sha256: bytes, read: DocumentText, terms: str) -> bool:
+    """Store a document's or photo's text and make its messages findable by it. False if they were deleted meanwhile."""
+    stored = connection.execute(
+        """UPDATE file SET (outcome, text, is_cut, scanned_pages, ocr_pending, terms) = (
+               %(outcome)s, %(text)s, %(is_cut)s, %(scanned_pages)s::int[], %(ocr_pending)s::int[], %(terms)s::tsvector
+           ) WHERE sha256 = %(hash)s""",
+        vars(read) | {"terms": terms, "hash": sha256},
+    )
+    known = connection.execute("SELECT message_id FROM attachment WHERE sha256 = %s AND state = 'done'", [sha256])
+    reindex(connection, [row.message_id for row in known], is_news=False)
+    _settle(connection, sha256)
+    return bool(stored.rowcount)
+
+
+def store_page_image(connection: Connection, sha256: bytes, page: int, jpeg: bytes | None) -> None:
+    connection.execute(
+        "INSERT INTO page_image SELECT sha256, %s, %s FROM file WHERE sha256 = %s ON CONFLICT DO NOTHING",
+        [page, jpeg, sha256],
+    )
+
+
+def expire_page_images(connection: Connection) -> None:
+    connection.execute("DELETE FROM page_image WHERE made_at < now() - interval '1 hour'")
 
 
 def _settle(connection: Connection, sha256: bytes) -> None:
     """Mark a file's attachments as done, and discard its bytes if they are junk."""
-    # Only audio reads differently now: looking at a photo must not bring its message to a cursor again.
-    changed = connection.execute(
+    settled = connection.execute(
         """WITH settled AS (
                UPDATE attachment SET state = 'done' WHERE sha256 = %(hash)s AND state <> 'done'
                RETURNING message_id, media_type
            )
-           SELECT message_id FROM settled, file
-           WHERE sha256 = %(hash)s AND (media_type = 'audio' OR outcome = 'transcript')""",
+           SELECT message_id, media_type = 'audio' OR outcome = 'transcript' AS is_news
+           FROM settled, file WHERE sha256 = %(hash)s""",
         {"hash": sha256},
-    )
-    reindex(connection, [row.message_id for row in changed])
+    ).fetchall()
+    for is_news in (True, False):  # only audio's line reads differently, so a photo must not come to a cursor again
+        reindex(connection, [row.message_id for row in settled if row.is_news == is_news], is_news=is_news)
     if connection.execute(_DISCARD_JUNK, [sha256]).rowcount:
         enqueue(connection, "erase", sha256.hex())
 
@@ -217,12 +268,13 @@ def release(connection: Connection, hashes: Sequence[bytes], days: int) -> None:
             seen AS (DELETE FROM file WHERE NOT has_sound AND sha256 IN (TABLE due) RETURNING sha256),
             reset AS (
                 UPDATE attachment SET state = CASE WHEN media_key IS NULL THEN 'absent' ELSE 'unasked' END
-                WHERE sha256 IN (TABLE seen)
+                WHERE sha256 IN (TABLE seen) RETURNING message_id, sha256
             )
-            TABLE due""",
+            SELECT sha256, ARRAY(SELECT message_id FROM reset WHERE sha256 = due.sha256) AS messages FROM due""",
         {"days": days, "hashes": list(hashes)},
     )
     for row in released:
+        reindex(connection, row.messages, is_news=False)
         enqueue(connection, "erase", row.sha256.hex(), Priority.HISTORY)
 
 

@@ -154,6 +154,7 @@ TABLES: Mapping[str, TableRules] = {
     ),
     "attachment": _WITH_ITS_MESSAGE,
     "file": _exempt("a trigger drops it with its last attachment, and it is exported with each message that has it"),
+    "page_image": _exempt("it holds pages of a file, for an hour, and goes with that file"),
     "download_usage": TableRules(
         merge=(
             """WITH moved AS (DELETE FROM download_usage WHERE sender_id = %(gone)s RETURNING *)

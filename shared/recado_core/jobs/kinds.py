@@ -41,6 +41,7 @@ QUEUES = {
 KINDS = {
     "download": JobKind("download", "message"),
     "extract": JobKind("extract", "file"),
+    "render": JobKind("extract"),
     "transcribe": JobKind("transcribe", "file"),
     "import": JobKind("owner"),
     "forget": JobKind("owner"),

@@ -13,6 +13,7 @@ from recado_core.db.connection import Connection, as_array
 from recado_core.i18n import _
 from recado_core.people.names import CHAT_COLUMNS, ChatRef, someone
 from recado_core.render.labels import AWAITED, SPEECH, event_label, kind_label, label_of
+from recado_core.search.passages import Passage
 from recado_core.text.escaping import clipped, escape_quoted, escape_text, plain_name
 from recado_core.text.formatting import local_time
 
@@ -60,6 +61,7 @@ class Line:
     deleted: bool
     quote: Quotation | None
     reactions: list[LineReaction]
+    passage: Passage | None = None  # in a search: what a machine read in its document or photo
 
 
 def load_lines(connection: Connection, numbers: Collection[int], known: Collection[ChatRef] = ()) -> list[Line]:
@@ -106,11 +108,19 @@ def format_content(line: Line, with_number: bool = True) -> str:
         parts.append(f"[{_('caption')}] {words}" if line.transcript else words)
     elif not line.label:
         parts.append(f"[{_('empty message')}]")
+    if line.passage:
+        parts.append(f"[{machine_read(line.passage.page if line.media_status == 'document' else None)}]")
+        parts.append(_words(line.passage.text))
     if line.edited:
         parts.append(f"({_('edited')})")
     if line.reactions:
         parts.append(f"[{_('reactions: {list}').format(list=_reactions(line.reactions))}]")
     return " ".join(parts)
+
+
+def machine_read(page: int | None) -> str:
+    """Return the mark of text that was extracted from a file, or recognised in a picture."""
+    return _("page {page} · machine-read").format(page=page) if page else _("machine-read")
 
 
 def _words(text: str) -> str:

@@ -60,6 +60,12 @@ class Clause:
     def tsquery(self) -> str:
         return "!" * self.excluded + "(" + "|".join(map(phrase_query, self.phrases)) + ")"
 
+    @property
+    def pattern(self) -> str:
+        """Return a regular expression that finds about the same in folded text."""
+        phrases = "|".join(_GAP.join(map(_pattern_of, phrase)) for phrase in self.phrases)
+        return rf"(?<![a-z])(?:{phrases})(?![a-z])"
+
 
 @dataclass(frozen=True)
 class Query:
@@ -98,8 +104,7 @@ class Query:
         """Return about where in a text the longest clause matches, or 0."""
         folded = fold(text)
         for clause in sorted(self.required, key=lambda clause: -len("".join(clause.phrases[0]))):
-            phrases = "|".join(_GAP.join(map(_pattern_of, phrase)) for phrase in clause.phrases)
-            if match := re.search(rf"(?<![a-z])(?:{phrases})(?![a-z])", folded):
+            if match := re.search(clause.pattern, folded):
                 return match.start() * len(text) // len(folded)
         return 0
 

@@ -1,4 +1,4 @@
-"""A photo as a JPEG that a model can see and every client can carry."""
+"""Photos and PDF pages as images, and as JPEGs that a model can see and every client can carry."""
 
 from io import BytesIO
 from typing import BinaryIO
@@ -12,8 +12,8 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF")
 _QUALITIES = (85, 70, 55)
 
 
-def scale(file: BinaryIO) -> bytes:
-    """Upright, on white, and without the original's metadata."""
+def load(file: BinaryIO) -> Image.Image:
+    """Decode a photo: scaled to fit, upright, on white, and without the original's metadata."""
     Image.MAX_IMAGE_PIXELS = None  # counted below, after the draft
     image: Image.Image = Image.open(file, formats=_FORMATS)
     shrink = min(1, LONGEST_EDGE / max(image.size))
@@ -25,10 +25,23 @@ def scale(file: BinaryIO) -> bytes:
     image = ImageOps.exif_transpose(image)
     flat = Image.new("RGB", image.size, "white")
     flat.paste(image, mask=image if image.mode == "RGBA" else None)
+    return flat
+
+
+def render_page(file: BinaryIO, number: int) -> Image.Image:
+    """Draw a PDF's page, counted from 1."""
+    import pypdfium2 as pdfium
+
+    page = pdfium.PdfDocument(file)[number - 1]
+    image: Image.Image = page.render(scale=LONGEST_EDGE / max(page.get_size())).to_pil()
+    return image.convert("RGB")
+
+
+def as_jpeg(image: Image.Image) -> bytes:
     while True:
         for quality in _QUALITIES:
             encoded = BytesIO()
-            flat.save(encoded, "JPEG", quality=quality)
+            image.save(encoded, "JPEG", quality=quality)
             if encoded.tell() <= MAX_BYTES:
                 return encoded.getvalue()
-        flat = ImageOps.scale(flat, 0.75)
+        image = ImageOps.scale(image, 0.75)

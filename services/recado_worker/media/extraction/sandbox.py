@@ -1,102 +1,35 @@
-"""Reads the file on standard input under limits. It prints a verdict on one line, then the JPEG or the text.
+"""Running the parsers in a process of their own, with none of our secrets, under limits of time and memory."""
 
-The file's kind is told by its content, never by its name. Each parser is imported only when it is needed.
-"""
-
-import re
-import resource
+import json
+import signal
+import subprocess
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
-from recado_core.text.decoding import NotText, open_text
+from recado_worker.media.extraction import parser
+from recado_worker.runtime.job import WorkerCrashError
 
-CPU_SECONDS = 25
-MEMORY_BYTES = 768 * 2**20
-MAX_CHARACTERS = 200_000
-_READING_SECONDS = 15  # of CPU, after which a long document is cut rather than failed
-_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftypavif", re.DOTALL)
-_PDF = re.compile(rb".{0,1024}?%PDF-\d\.\d", re.DOTALL)  # some web servers put bytes before it, and viewers allow that
-_RUNS = "w:r | (w:hyperlink | w:ins | w:moveTo | w:smartTag | w:fldSimple | w:sdt/w:sdtContent)/w:r"
+NICENESS = 15  # behind the transcriber, unless someone is waiting
+_SLOWDOWN = 20  # how many times its CPU time such a process may take on a busy machine
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
-class Unsupported(Exception):
-    """Not damaged, for all we know, but locked or of a kind that cannot be read."""
-
-
-def read(file: BinaryIO) -> tuple[str, bytes]:
-    head = file.read(8192)
-    file.seek(0)
-    if _IMAGE.match(head):
-        from recado_worker.media.extraction.images import scale
-
-        return "image", scale(file)
-    parts, room = [], MAX_CHARACTERS
-    verdict = "document"
-    for part in _text_of(file, head):
-        parts.append(part[: max(room, 0)])
-        room -= len(part) + 1
-        if room < -1 or time.process_time() > _READING_SECONDS:
-            verdict = "cut"
-            break
-    return verdict, "\n".join(parts).replace("\0", "").strip().encode(errors="replace")
-
-
-def _text_of(file: BinaryIO, head: bytes) -> Iterator[str]:
-    if _PDF.match(head):
-        yield from _pdf_pages(file)
-    elif head.startswith(b"PK\3\4"):
-        yield from _word_paragraphs(file)
-    else:
+def run_parser(path: Path, task: str, *pages: int, is_urgent: bool) -> list[dict[str, Any]]:
+    """Return the records that a task of `parser` printed for this file, before it ended or broke a limit."""
+    command = [sys.executable, "-I", "-m", parser.__name__, task, str(0 if is_urgent else NICENESS), *map(str, pages)]
+    with path.open("rb") as file:
         try:
-            yield open_text(file).read(MAX_CHARACTERS + 1)
-        except NotText:
-            raise Unsupported from None
-
-
-def _pdf_pages(file: BinaryIO) -> Iterator[str]:
-    import pypdf
-
-    try:
-        for page in pypdf.PdfReader(file).pages:
-            yield page.extract_text()
-    except pypdf.errors.FileNotDecryptedError:
-        raise Unsupported from None
-
-
-def _word_paragraphs(file: BinaryIO) -> Iterator[str]:
-    from zipfile import ZipFile
-
-    import docx
-
-    members = ZipFile(file).infolist()
-    if not any(member.filename.startswith("word/") for member in members):
-        raise Unsupported
-    if sum(member.file_size for member in members) > MEMORY_BYTES // 3:
-        raise MemoryError
-    # The library's own walk leaves out content controls, text boxes and tracked insertions.
-    for block in docx.Document(file).element.body.xpath("(.//w:p | .//w:tr)[not(ancestor::w:p or ancestor::w:tr)]"):
-        yield " | ".join(map(_words_in, block.xpath("w:tc | w:sdt/w:sdtContent/w:tc") or [block]))
-
-
-def _words_in(element: Any) -> str:
-    paragraphs = element.xpath("descendant-or-self::w:p[not(ancestor::*[local-name() = 'Fallback'])]")
-    return " ".join("".join(run.text for run in paragraph.xpath(_RUNS)) for paragraph in paragraphs)
-
-
-def _main() -> None:
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS + 5))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):  # macOS has no such limit
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    try:
-        verdict, content = read(sys.stdin.buffer)
-    except Unsupported:
-        verdict, content = "unsupported", b""
-    sys.stdout.buffer.write(f"{verdict}\n".encode() + content)
-
-
-if __name__ == "__main__":
-    _main()
+            process = subprocess.run(
+                command,
+                stdin=file,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # what a parser complains of may quote the file
+                env=_ONE_THREAD,
+                timeout=_SLOWDOWN * parser.LIMITS[task].cpu_seconds,
+            )
+        except subprocess.TimeoutExpired:
+            raise WorkerCrashError("its parser took too long") from None
+    if -process.returncode in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
+        raise WorkerCrashError("its parser was stopped from outside")
+    return [json.loads(line) for line in process.stdout.split(b"\n")[:-1]]

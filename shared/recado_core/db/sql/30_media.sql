@@ -13,7 +13,10 @@ CREATE FUNCTION want_media(message bigint, priority int) RETURNS void BEGIN ATOM
             message
         )
     END
-    FROM attachment LEFT JOIN file USING (sha256) WHERE message_id = message AND state = 'waiting' AND outcome IS NULL;
+    FROM attachment LEFT JOIN file USING (sha256)
+    WHERE message_id = message AND state = 'waiting' AND outcome IS NULL;
+    SELECT enqueue('extract', encode(sha256, 'hex'), priority, message)
+    FROM attachment JOIN file USING (sha256) WHERE message_id = message AND is_unfinished;
 END;
 
 -- The same, for someone who is waiting for the answer. It checks no permission: the agent's wrapper does.
@@ -60,11 +63,19 @@ SELECT CASE WHEN state <> 'off' AND beat_at < now() - interval '1 minute' THEN '
     (SELECT count(*) FROM attachment WHERE state = 'waiting' AND media_type = 'audio') AS waiting
 FROM speech_engine;
 
+-- How many files are still to be fetched or read. Audio counts unless transcription is off.
+CREATE VIEW media_backlog AS
+SELECT (
+    SELECT count(*) FROM attachment LEFT JOIN file USING (sha256)
+    WHERE state IN ('new', 'waiting') AND NOT (coalesce(has_sound, false) AND (SELECT state = 'off' FROM speech_engine))
+) + (SELECT count(*) FROM file WHERE is_unfinished) AS waiting;
+
 -- An attachment as readers need it: its text, or in `status` why it has none. It holds no key.
 CREATE VIEW media AS
 SELECT message_id, media_type, mime, file_name, seconds, coalesce(file.size, attachment.size) AS size, sha256,
     coalesce(on_disk, false) AS on_disk, is_cut, language, engine, model,
-    CASE WHEN outcome = 'transcript' OR media_type = 'document' THEN text END AS text,
+    scanned_pages, ocr_pending, coalesce(is_unfinished, false) AS is_unfinished,
+    CASE WHEN outcome = 'transcript' OR media_type IN ('document', outcome) THEN text END AS text,
     CASE
         WHEN outcome IS NOT NULL AND media_type = 'audio' AND NOT has_sound THEN 'failed'
         WHEN outcome = 'document' AND media_type <> 'document' THEN 'failed'
@@ -78,6 +89,7 @@ SELECT message_id, media_type, mime, file_name, seconds, coalesce(file.size, att
 FROM attachment LEFT JOIN file USING (sha256);
 
 GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file, download_usage TO recado_ingest, recado_worker;
+GRANT SELECT, INSERT, DELETE ON page_image TO recado_worker;
 GRANT EXECUTE ON FUNCTION want_media, request_media, drop_files_if_unused
 TO recado_ingest, recado_worker, recado_console;
 GRANT SELECT ON speech_engine TO recado_ingest;
