@@ -12,14 +12,13 @@ from tests.support.stack import free_ports
 pytestmark = pytest.mark.interop
 
 
-@pytest.mark.parametrize("scenario", ["authorization-server-metadata-endpoint", "authorization-code-grant"])
-def test_the_authorization_scenarios_pass(db, node_options, scenario):
+def test_the_authorization_scenarios_pass(db, node_options):
     db.admin.execute("""UPDATE preference SET chosen = '{"locale": "en"}'""")
     (port,) = free_ports(1)
     with running_oauth(db) as hosted, httpx2.Client(follow_redirects=True, trust_env=False) as browser:
         url, report = hosted.door.url, ""
         client_id = hosted.register(redirect_uris=[f"http://127.0.0.1:{port}/callback"]).json()["client_id"]
-        command = ["conformance", "authorization", f"--url={url}", f"--scenario={scenario}", f"--port={port}"]
+        command = ["conformance", "authorization", f"--url={url}", f"--port={port}"]
         command += [f"--client-id={client_id}", f"--resource={url}/mcp"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **node_options) as suite:
             for line in suite.stdout:
@@ -28,4 +27,4 @@ def test_the_authorization_scenarios_pass(db, node_options, scenario):
                     page = browser.get(link[0])
                     hosted.consent_form(code_on(page)).press("Give access")
                     browser.get(page.url)
-    assert suite.returncode == 0 and ", 0 failed" in report and "Passed: 0/" not in report, report
+    assert suite.returncode == 0 and "Total: 3 passed, 0 failed" in report, report
