@@ -15,6 +15,7 @@ x-settings: &settings {
   RECADO_APPROVAL, RECADO_MAX_CHATS_PER_HOUR, RECADO_MAX_SENDS_PER_HOUR, RECADO_MIN_SECONDS_BETWEEN_SENDS,
   RECADO_TRANSCRIPTION, RECADO_MODEL, RECADO_LANGUAGE, RECADO_DEVICE, RECADO_THREADS, RECADO_SHORT_WINDOW,
   RECADO_MODEL_IDLE_SECONDS, RECADO_TRANSCRIPTION_URL, RECADO_TRANSCRIPTION_MODEL, RECADO_TRANSCRIBE_DAYS,
+  RECADO_SEND_ALL_AUDIO, RECADO_MEDIA_BUDGET_MB,
   RECADO_TRANSCRIBE_GROUPS, RECADO_BASE_VOCABULARY, RECADO_MEDIA_RETENTION_DAYS, RECADO_MESSAGE_RETENTION_DAYS,
   RECADO_KEEP_DISAPPEARING, RECADO_EVOLUTION_URL, RECADO_EVOLUTION_INSTANCE, RECADO_WEBHOOK_PORT, RECADO_WEBHOOK_URL,
   RECADO_NEW_ARCHIVE, RECADO_ASSISTANT_URL }
@@ -79,7 +80,7 @@ services:
     command: recado service gateway
     environment: {<<: *settings, RECADO_PROXY, RECADO_EVOLUTION_KEY, RECADO_WHATSAPP_VERSION}
     networks: [queue, default]
-    volumes: ["gateway:/data/gateway", "gateway-socket:/data/run/gateway"]
+    volumes: ["gateway:/data/gateway", "gateway-socket:/data/run/gateway", "media:/data/media:ro"] # files to attach
     stop_grace_period: 15s
     healthcheck: {test: [CMD, python, -c, *connect, /data/run/gateway/socket]}
 

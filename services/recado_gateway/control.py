@@ -7,11 +7,12 @@ from http import HTTPStatus
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
-from recado_core.api.gateway import Found, Outcome, Outgoing, Pairing, PairRequest, Recipient, SpoolPosition
+from recado_core.api.gateway import Found, Outcome, Pairing, PairRequest, Recipient, SpoolPosition
+from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.errors import Refusal
 from recado_core.http.server import answer_refusals
 from recado_core.i18n import N_
-from recado_core.identifiers import is_person
+from recado_core.identifiers import is_group, is_person
 from recado_gateway.backends.base import Backend, not_connected
 from recado_gateway.inbox import Inbox
 from recado_gateway.local_db import StorageError
@@ -28,8 +29,11 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
         return JSONResponse({"detail": str(not_connected())}, HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def require_reachable(jid: str) -> None:
-        if not is_person(jid):
-            raise Refusal(N_("Recado writes only to one person at a time, never to a group, list or channel."))
+        if not (is_person(jid) or is_group(jid)):
+            raise Refusal(N_("Recado writes only to one person or one group, never to a list or a channel."))
+        require_connected()
+
+    def require_connected() -> None:
         if inbox.status.current.state != "connected":
             raise not_connected()
 
@@ -41,6 +45,16 @@ def control_app(inbox: Inbox, backend: Backend) -> FastAPI:
     def look_up(recipient: Recipient) -> Found:
         require_reachable(recipient.jid)
         return backend.look_up(recipient.jid)
+
+    @app.post("/group")
+    def describe_group(recipient: Recipient) -> GroupFacts:
+        require_reachable(recipient.jid)
+        return backend.describe_group(recipient.jid)
+
+    @app.post("/upload")
+    def upload(file: OutgoingFile) -> OutgoingFile:
+        require_connected()
+        return file.model_copy(update={"upload": backend.upload(file)})
 
     @app.post("/typing", status_code=HTTPStatus.NO_CONTENT)
     def show_typing(recipient: Recipient) -> None:

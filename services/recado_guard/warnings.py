@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 from recado_core.i18n import _, ngettext
 from recado_core.status.bridge import load_health
@@ -114,6 +114,8 @@ def _group_warnings(ctx: RequestContext, preview: StoredPreview) -> Iterator[str
 def _schedule_warnings(ctx: RequestContext, preview: StoredPreview) -> Iterator[str]:
     if preview.state == "scheduled" and (preview.saw_news or news.ends_preview(ctx, preview)):
         yield _("The chat has a new message since this was approved, so it will go back to the owner instead of out.")
+    if preview.send_at and preview.send_at.astimezone(ctx.preferences.zone).time() == time():
+        yield _("It would go at midnight, which is what a date with no time of day means.")
     other = ctx.value(
         "SELECT min(send_at) FROM preview WHERE state = 'scheduled' AND aliases && %(jids)s AND code <> %(code)s",
         jids=people.every_address(ctx, preview.aliases),

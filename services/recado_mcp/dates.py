@@ -71,6 +71,19 @@ _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})(?:[-/.](\d{4}|\d\d))?", re.ASC
 _MONTH_AND_YEAR = re.compile(r"(\d{1,2})/(\d{4})", re.ASCII)
 _NAMED_MONTH = re.compile(r"(?:(?:dia )?(\d{1,2})[ /-]?)?([a-z]+)(?: (\d{1,2})\b)?(?:[ /-](\d{4}))?", re.ASCII)
 
+# For times to come. These apply before the fillers are dropped, since `em` and `de` are among them.
+_AHEAD = re.compile(r"(?:in|em|daqui(?: a)?|dentro de) (.+)|\+(.+)|(.+) from now")
+_AMOUNT = re.compile(r"(\d{1,6} ?|[a-z]+ )([a-z]+)(?:,? (?:and |e )?|(?=\d)|$)", re.ASCII)
+_NEXT = re.compile(r"\b(next|proxim[oa]|que vem)\b")
+_RESPELLINGS = (
+    (r"half an hour|meia hora", "30 min"),
+    (r"\b(ao )?meio[- ]dia\b|\bnoon\b", "12:00"),
+    (r"\b(?:as|at) (\d{1,2})(?: horas?| o'?clock)?(?= d| in|$)", r"as \1h"),
+    (r"h?(?<=[\dh]) (da manha|in the morning)$", " am"),
+    (r"h?(?<=[\dh]) (da tarde|da noite|in the afternoon|in the evening)$", " pm"),
+    (r"depois de amanha|day after tomorrow", "in 2 days"),
+)
+
 
 def read_date(typed: str, now: datetime, region: str, *, is_end: bool = False) -> datetime:
     """Parse a typed date. `now` is in the owner's zone; the region says whether `03/04` is day first."""
@@ -87,6 +100,62 @@ def read_date(typed: str, now: datetime, region: str, *, is_end: bool = False) -
     # In the hour that repeats when summer time ends, a period takes in both passes. A day starts at the first.
     passes = (0, 1) if is_end and moment.time() != time() and moment != now.replace(microsecond=0) else (moment.fold,)
     return max(moment.replace(fold=each).astimezone(UTC) for each in passes)
+
+
+def read_future_date(typed: str, now: datetime, region: str) -> datetime:
+    """Parse a time to come: a date as `read_date` takes it, but meaning the next such day, or `in 20 minutes`."""
+    text = " ".join(fold(typed[:_LONGEST]).split())
+    for pattern, replacement in _RESPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    try:
+        moment = _future_moment(text, now, region) if len(typed) <= _LONGEST else None
+    except (ValueError, OverflowError):
+        moment = None
+    if moment is None or moment.year not in _YEARS[1:-1]:
+        sentence = _(
+            "{typed} is not a time that I can read. Write it like 2026-09-15 14:30, tomorrow 9:00 or in 20 minutes."
+        )
+        raise Refusal(sentence.format(typed=escape_quoted(clipped(typed, _LONGEST))))
+    return moment.replace(microsecond=0).astimezone(UTC)
+
+
+def _future_moment(text: str, now: datetime, region: str) -> datetime | None:
+    if _ISO_MOMENT.fullmatch(text):
+        return _moment(text, now, region)
+    if moment := _later(text, now):
+        return moment
+    clock = _CLOCK.search(text)
+    if clock and re.fullmatch(r"\d+h", text):  # `2h` could be two o'clock, or in two hours
+        return None
+    words, at, today = text[: clock.start()] if clock else text, _time(clock) if clock else time(), now.date()
+    if moment := _later(re.sub(r" (as|at)$", "", words), now):
+        return datetime.combine(moment.astimezone(now.tzinfo).date(), at, now.tzinfo)
+    words, is_next = " ".join(_FILLERS.sub(" ", _NEXT.sub(" ", words)).split()), bool(_NEXT.search(words))
+    has_passed = datetime.combine(today, at, now.tzinfo) <= now
+    day: date | None
+    if not words:
+        day = today + timedelta(has_passed) if clock else None
+    elif words in _DAYS_AGO:
+        day = today - timedelta(_DAYS_AGO[words])
+    elif words in _WEEKDAYS:
+        day = today + timedelta((_WEEKDAYS[words] - today.weekday()) % 7 or 7 * (is_next or has_passed))
+    else:  # seen from a year on, the latest such day is the next
+        day = None if _PERIOD.fullmatch(words) else _day(words, today + timedelta(363), region)
+    return datetime.combine(day, at, now.tzinfo) if day else None
+
+
+def _later(text: str, now: datetime) -> datetime | None:
+    """Read `in 1 hour and 30 minutes`, `daqui a 2 dias` or `em 1h30`."""
+    if not (found := _AHEAD.fullmatch(text)):
+        return None
+    amounts = re.sub(r"(?<=\dh)\d\d$", r"\g<0>min", found[1] or found[2] or found[3])
+    if _AMOUNT.sub("", amounts):
+        return None
+    for count, unit in _AMOUNT.findall(amounts):
+        if unit not in _UNITS:
+            return None
+        now = _earlier(now, -(_COUNTS.get(count.strip()) or int(count)), _UNITS[unit])
+    return now
 
 
 def _moment(text: str, now: datetime, region: str) -> datetime | None:

@@ -22,23 +22,28 @@ _MIME_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+", re.ASCII)
 
 def original_file(call: Call, number: int) -> Response:
     """Send the file, fetching it first if need be; or 202 if that takes more than a few seconds."""
-    deadline = time.monotonic() + WAIT_SECONDS
     with use_locale(call.locale):
-        media = _load_media(call, number)
-        if not media.on_disk:
-            with call.database() as connection:
-                connection.execute("SELECT ask_for_media(%s::bigint)", [number])
-            media = _load_media(call, number)
-        while not media.on_disk and media.status in _FETCHING:
-            if time.monotonic() > deadline:
-                body = {"detail": _("The file is being fetched. Ask again in a few seconds.")}
-                return JSONResponse(body, HTTPStatus.ACCEPTED, {"Retry-After": "2"})
-            time.sleep(_POLL_SECONDS)
-            media = _load_media(call, number)
+        media = fetch_file(call, number, time.monotonic() + WAIT_SECONDS)
+        if not media.on_disk and media.status in _FETCHING:
+            body = {"detail": _("The file is being fetched. Ask again in a few seconds.")}
+            return JSONResponse(body, HTTPStatus.ACCEPTED, {"Retry-After": "2"})
         if not (media.on_disk and (path := file_path(call.settings, media.sha256)).exists()):
             raise unavailable(media.status if media.status in ("expired", "failed", "absent") else "removed")
     stated = _MIME_TYPE.match(media.mime.strip())
     return file_response(path, media, stated[0].lower() if stated else "application/octet-stream")
+
+
+def fetch_file(call: Call, number: int, deadline: float) -> Any:
+    """Ask for a message's file if it is not on the disk, wait for it until the deadline, and return its `media` row."""
+    media = _load_media(call, number)
+    if not media.on_disk:
+        with call.database() as connection:
+            connection.execute("SELECT ask_for_media(%s::bigint)", [number])
+        media = _load_media(call, number)
+    while not media.on_disk and media.status in _FETCHING and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        media = _load_media(call, number)
+    return media
 
 
 def _load_media(call: Call, number: int) -> Any:

@@ -112,6 +112,12 @@ def prepare(agent, chat, text="combinado", **more):
     return {"code": re.search(r"^code: (\w+)$", preview, re.M)[1], "chat": chat, "text": text}
 
 
+def number_of(stack, chat, words):
+    """Of the chat's last message, once that holds these words."""
+    stack.wait_to_read(words, chat=chat)
+    return rest(stack, "read_messages", chat=chat).json()["messages"][-1]["number"]
+
+
 def received(stack, phone):
     return [sent.text for sent in stack.wa.sent if sent.phone == phone]
 
@@ -210,6 +216,37 @@ def test_a_reply_quotes_across_aliases_under_the_chats_timer(stack, agent, phone
     assert "pode ser 16h?" in str(context.quotedMessage)
 
 
+def test_a_file_from_another_chat_is_fetched_approved_with_an_edit_and_arrives_whole(stack, agent, phone):
+    plan = b"%PDF-1.4 a planta " + os.urandom(50_000)
+    stack.wa.deliver(architect := new_number(), stack.wa.media("document", plan, fileName="planta.pdf"))
+    number = number_of(stack, architect, "planta.pdf")
+    preview = rest(stack, "prepare_message", chat=phone, text="sege", attach=f"#{number}").json()
+    assert architect[-4:] in preview["attachment"]["chat"] and "planta.pdf" in preview["attachment"]["description"]
+    call = {"code": preview["code"], "chat": phone, "text": "sege"}
+    assert rest(stack, "send_message", **call).json()["state"] == "waiting"
+    stack.owner().post(f"/waiting/{call['code']}/approve", json={"text": "segue"}).raise_for_status()
+    (sent,) = (sent for sent in stack.wa.sent if sent.phone == phone)
+    assert (stack.wa.file_of(sent), sent.message.documentMessage.caption) == (plan, "segue")
+    assert agent.call("send_message", **call).endswith("It now reads:\n> segue")
+    assert "planta.pdf" in agent.call("read_messages", chat=phone)
+
+
+def test_a_group_is_allowed_on_the_command_line_and_gets_a_reaction_later(stack, agent, phone):
+    group = str(stack.wa.group("Família Souza", [phone]))
+    asked = stack.wa.deliver(phone, "quem leva o pão?", group=group, lid=True)
+    number = number_of(stack, group, "quem leva")
+    assert "group that the owner has allowed" in agent.refusal("prepare_message", chat=group, text="eu levo")
+    assert stack.run("groups", "allow", group, check=False).returncode == 1
+    stack.run("groups", "allow", group, "--yes")
+    assert group in stack.run("groups").stdout
+    call = prepare(agent, group, "👍", react_to=number, send_at="in 4 seconds")
+    assert "scheduled for" in agent.call("send_message", **call)
+    (sent,) = stack.wait_for(lambda: [sent for sent in stack.wa.sent if sent.to == group], "the reaction")
+    assert (sent.readers[phone].reactionMessage.key.ID, sent.message.reactionMessage.text) == (asked, "👍")
+    stack.run("groups", "deny", group, "--yes")
+    agent.refusal("prepare_message", chat=group, text="eu levo")
+
+
 def test_refusals_reach_nobody_and_are_all_in_the_log(stack, agent, phone, tmp_path):
     before, late = len(stack.wa.sent), prepare(agent, phone)
     stack.wa.not_on_whatsapp(absent := "5541990000999")
@@ -286,15 +323,14 @@ def test_a_message_still_in_the_spool_stops_the_send(stack, agent, phone):
     assert "new message" in agent.refusal("send_message", **call) and received(stack, phone) == []
 
 
-def test_relay_the_gap_the_chat_cap_and_the_repeat_rule_hold(stack, agent, phone, choose):
+def test_relay_a_long_gap_and_the_repeat_rule_hold(stack, agent, phone, choose):
     choose(approval="relay")
     first, twin, other = prepare(agent, phone), prepare(agent, phone), prepare(agent, new_contact(stack, agent))
     assert "under 3 s" in agent.refusal("send_message", **prepare(agent, phone, "cedo"))
     stack.wait_for(lambda: not agent.result("send_message", **other).is_error, "the preview to be 3 s old")
-    for limit, value in (("min_seconds_between_sends", 60), ("max_chats_per_hour", 1)):
-        choose(**{"min_seconds_between_sends": 0, limit: value})
-        assert f"RECADO_{limit.upper()}" in agent.refusal("send_message", **first)
-    choose(max_chats_per_hour=60)
+    choose(min_seconds_between_sends=600)
+    assert "RECADO_MIN_SECONDS_BETWEEN_SENDS" in agent.refusal("send_message", **first)
+    choose(min_seconds_between_sends=0, max_chats_per_hour=1)  # which does not hold for a reply
     assert "differs" in agent.refusal("send_message", **first | {"text": "outra"})
     agent.call("send_message", **first)
     assert f"/waiting/{twin['code']}" in agent.refusal("send_message", **twin)

@@ -11,12 +11,17 @@ import psycopg
 from recado_core.db.connection import connect, scalar
 from recado_core.status.bridge import load_health
 from tests.faults import injection
-from tests.faults.impatient import ImpatientAgent
+from tests.faults.impatient import FILE, SETUP_ID, ImpatientAgent
 from tests.faults.traffic import Traffic
-from tests.faults.verdict import ROWS, judge_archive, judge_sends
+from tests.faults.verdict import ROWS, judge_archive, judge_sends, text_of
 from tests.support.stack import OWNER_TOKEN, running_stack
 
 QUICK_FAULTS = (*injection.SERVICES, *injection.CHILDREN, "wiped Redis", "dropped socket")
+SEND_FAULTS = ("guard", "session", "gateway", "mcp", "console", "postgres", "backend", "dropped socket")
+_SENDS_BETWEEN_FAULTS = 7
+_UNSETTLED = (
+    "SELECT count(*) FROM preview LEFT JOIN audit ON uid = attempt WHERE state = 'scheduled' OR event = 'sending'"
+)
 _AIM_SECONDS = 1.5  # for the gateway to get into a burst. If it is down, the fault falls all the same
 _RECOVERY_SECONDS = 180
 _ROOMY = {"approval": "relay", "max_sends_per_hour": 300, "min_seconds_between_sends": 0, "language": "en"}
@@ -53,6 +58,17 @@ class FaultRun:
         self.stack.wait_for(lambda: len(wa.sent) > arrived, "a send")
         self.strike("session", self.rng.choice(["guard", "mcp", "postgres"]))
 
+    def strike_among_sends(self, count):
+        """Let this many more sends through, with a fault on their way after every few. Call it after a recovery."""
+        stack, goal = self.stack, len(self.stack.wa.sent) + count
+        while (arrived := len(stack.wa.sent)) < goal:
+            aim = arrived + _SENDS_BETWEEN_FAULTS
+            stack.wait_for(lambda aim=aim: len(stack.wa.sent) >= aim, "some sends", _RECOVERY_SECONDS)
+            self.strike(self._chance.choice(SEND_FAULTS))
+
+    def sends_by_path(self):
+        return Counter(self.agent.paths.get(text_of(sent), "unasked") for sent in self.stack.wa.sent)
+
     @contextmanager
     def amid_a_burst(self, name):
         start, deadline = self.traffic.acknowledged, time.monotonic() + _AIM_SECONDS
@@ -69,6 +85,7 @@ class FaultRun:
         stack, sent = self.stack, len(self.agent.told_sent)
         self.traffic.message(is_voice=True)
         steps = {
+            "Postgres": self._age_the_sends,
             "every acknowledgement": self._is_acknowledged,
             "a send": lambda: len(self.agent.told_sent) > sent,
             "the archive to catch up": self._is_stored,
@@ -82,21 +99,28 @@ class FaultRun:
     def verdict(self):
         """Call it after a recovery."""
         self.agent.stop()
+        with connect(self.stack.database_url()) as connection:
+            self.stack.wait_for(lambda: not scalar(connection, _UNSETTLED), "the scheduled sends", _RECOVERY_SECONDS)
         self.stack.wait_for(self._is_stored, "the last send to be stored")
         with connect(self.stack.database_url()) as connection:
-            rows = connection.execute(ROWS).fetchall()
+            rows = [row for row in connection.execute(ROWS) if not row.wa_id.startswith(SETUP_ID)]
             attempts = connection.execute("SELECT text, event FROM audit WHERE is_attempt ORDER BY at").fetchall()
             dead_letters = scalar(connection, "SELECT count(*) FROM dead_letter")
         verdict = judge_archive(self.traffic.deliveries, rows, self._kills)
-        received = [sent.text for sent in self.stack.wa.sent]
-        verdict.breaches += judge_sends(received, self.agent.told_sent, attempts, rows)
+        wa, paths = self.stack.wa, self.agent.paths
+        received, reactions = list(map(text_of, wa.sent)), [text for text in paths if paths[text] == "reaction"]
+        verdict.breaches += judge_sends(received, self.agent.told_sent, attempts, rows, reactions)
+        verdict.breaches += [f"{text!r} arrived, and nobody approved it" for text in received if text not in paths]
+        files = [sent for sent in wa.sent if paths.get(text_of(sent)) == "file"]
+        verdict.breaches += [f"{sent.id} carried other bytes" for sent in files if wa.file_of(sent) != FILE]
         verdict.breaches += [f"{tool} answered 500" for tool in self.agent.server_errors]
         verdict.breaches += [f"{dead_letters} events were set aside"] * bool(dead_letters)
         self.say(
             f"{self.faults.total()} faults: {dict(self.faults)}\n"
             f"Delivered: {dict(Counter(delivery.kind for delivery in set(self.traffic.deliveries)))}; "
             f"{self.traffic.asked_again} asked for again\n"
-            f"Sends: {len(received)} arrived; the audit log has {dict(Counter(event for _, event in attempts))}\n"
+            f"Sends: {len(received)} arrived, {dict(self.sends_by_path())}; "
+            f"the audit log has {dict(Counter(event for _, event in attempts))}\n"
             f"Lost at each kill -9 of the WhatsApp session's process: {verdict.losses}"
         )
         return verdict
@@ -121,6 +145,15 @@ class FaultRun:
             wa.wait_for(lambda: not wa.connected or len(wa.logins) > logins, "its last acknowledgements")
             self._kills.append(self.traffic.acknowledged)
         return has_struck
+
+    def _age_the_sends(self):
+        """The run sends more than any hourly limit allows, so its earlier sends are moved back by an hour."""
+        with suppress(psycopg.OperationalError), connect(self.stack.database_url()) as connection:
+            connection.execute(
+                """UPDATE audit SET at = at - interval '1 hour', finished_at = finished_at - interval '1 hour'
+                   WHERE is_attempt AND at BETWEEN now() - interval '1 hour' AND now() - interval '30 seconds'"""
+            )
+            return True
 
     def _is_acknowledged(self):
         self.traffic.answer_retries()

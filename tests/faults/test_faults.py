@@ -8,9 +8,10 @@ import pytest
 
 from tests.faults import injection
 from tests.faults.fault_run import QUICK_FAULTS, ordeal
+from tests.faults.impatient import PATHS
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
-MESSAGES, FAULTS = 20_000, 200
+MESSAGES, FAULTS, SENDS = 20_000, 200, 200
 _WITHOUT_POSTGRES = [name for name in QUICK_FAULTS if name not in ("postgres", "backend", "model")]
 
 
@@ -19,6 +20,14 @@ def test_one_fault_of_each_quick_kind_loses_and_repeats_nothing():
         run.strike(*QUICK_FAULTS)
         run.wait_for_recovery()
         assert run.verdict().breaches == []
+
+
+@pytest.mark.faults
+def test_sends_by_every_path_among_faults_arrive_once_at_most():
+    with ordeal(SEED, burst=10, voice_share=0) as run:
+        run.strike_among_sends(28)
+        run.wait_for_recovery()
+        assert run.verdict().breaches == [] and run.sends_by_path().keys() == set(PATHS)
 
 
 @pytest.mark.faults
@@ -43,11 +52,14 @@ def test_two_hundred_faults_among_twenty_thousand_messages_lose_and_repeat_nothi
                 fill_the_disk(run, disk)
             run.strike(*QUICK_FAULTS)
             run.wait_for_recovery()  # before the restart, which would mend what had not come back by itself
+            run.strike_among_sends(SENDS // len(outages))
+            run.wait_for_recovery()
             if restart:
                 with run.amid_a_burst(restart.__name__):
                     restart(run.stack)
-        verdict = run.verdict()
+        verdict, sends = run.verdict(), run.sends_by_path()
     assert verdict.breaches == []
+    assert sends.total() >= SENDS and sends.keys() == set(PATHS)
     assert run.faults.total() >= FAULTS and run.traffic.numbered >= MESSAGES
 
 

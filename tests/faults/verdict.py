@@ -45,14 +45,23 @@ def judge_archive(deliveries, rows, kills):
     return verdict
 
 
-def judge_sends(received, told_sent, attempts, rows):
+def text_of(sent):
+    """What tells one sent message from another: its text, its caption or its emoji."""
+    return sent.text or sent.message.documentMessage.caption or sent.message.reactionMessage.text
+
+
+def judge_sends(received, told_sent, attempts, rows, reactions=()):
     """`received` and `told_sent` are texts, each written once. `attempts` are the audit log's (text, event)."""
     counts, outcomes = Counter(received), dict(attempts)
     stored = Counter(row.text for row in rows if row.from_me)
     return [
         *(f"{text!r} was sent {count} times" for text, count in counts.items() if count > 1),
         *(f"{text!r} was called sent, and never arrived" for text in told_sent if text not in counts),
-        *(f"{text!r} is in the archive {stored[text]} times" for text in told_sent if stored[text] != 1),
+        *(
+            f"{text!r} is in the archive {stored[text]} times"
+            for text in told_sent
+            if stored[text] != (text not in reactions)
+        ),
         *(f"{text!r} is in the archive, and never arrived" for text in stored if text not in counts),
         *(f"{text!r} is still on its way" for text, event in attempts if event == "sending"),
         *(

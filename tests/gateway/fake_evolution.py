@@ -63,7 +63,7 @@ def record(chat, message, id=None, at=None, from_me=False, name="", **key):
 
 class FakeEvolution:
     def __init__(self):
-        self.state, self.owner = "open", OWNER
+        self.state, self.owner, self.group = "open", OWNER, None
         self.webhook, self.sent, self.stored = None, [], []
         self.version, self.on_send = "2.3.7", lambda message: None
         self.failures = {}  # route: the status and body of its next answer; None hangs up
@@ -98,6 +98,16 @@ class FakeEvolution:
                 self.sent.append(body)
                 self.on_send(message := record(body["number"], body["text"], from_me=True) | {"status": "PENDING"})
                 return 201, message
+            case "message/sendMedia" | "message/sendLocation" | "message/sendContact" | "message/sendReaction":
+                self.sent.append(body | {"route": route})
+                content = {"reactionMessage": {"key": body["key"], "text": body["reaction"]}} if "key" in body else {}
+                if media_type := body.get("mediatype"):
+                    content = {
+                        f"{media_type}Message": {"caption": body.get("caption"), "fileName": body.get("fileName")}
+                    }
+                return 201, record(body.get("number") or body["key"]["remoteJid"], content, from_me=True)
+            case "group/findGroupInfos" if self.group:
+                return 200, self.group
             case "chat/findMessages":
                 start, end = (datetime.fromisoformat(body["where"]["messageTimestamp"][k]) for k in ("gte", "lte"))
                 found = [

@@ -168,7 +168,7 @@ def test_sends_that_surely_failed_say_so(wa, gateway):
     assert (refused["result"], refused["error_code"]) == ("failed", 463)
     wa.not_on_whatsapp("5541990000009")
     assert send(gateway, "5541990000009@s.whatsapp.net", "oi").json()["result"] == "failed"
-    for jid in (wa.group("Todos", [ANA]), "status@broadcast"):
+    for jid in ("120363000000000001@newsletter", "status@broadcast"):
         assert send(gateway, jid, "oi").status_code == 400
     assert len(wa.sent) == before
 

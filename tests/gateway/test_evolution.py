@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from recado_core.api.gateway import Outgoing
+from recado_core.api.outgoing import Outgoing
 from recado_core.config.settings import Settings
 from recado_core.events import Account
 from recado_gateway.backends.evolution.baileys import fill

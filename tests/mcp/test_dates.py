@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recado_core.errors import Refusal
-from recado_mcp.dates import read_date
+from recado_mcp.dates import read_date, read_future_date
 
 ZONE = ZoneInfo("America/Sao_Paulo")
 NOW = datetime(2026, 9, 17, 10, 20, tzinfo=ZONE)  # a Thursday
@@ -56,3 +56,50 @@ def test_a_wrong_date_is_refused(typed):
 def test_any_text_is_a_date_or_a_refusal(pieces):
     with suppress(Refusal):
         assert read_date("".join(pieces), NOW, "BR").tzinfo
+
+
+FUTURE_SPELLINGS = {
+    "09-17 10:40": [
+        "in 20 minutes",
+        "em 20 minutos",
+        "daqui a 20 min",
+        "+20m",
+        "20 minutes from now",
+        "10:40",
+        "hoje 10h40",
+    ],
+    "09-17 10:50": ["in half an hour", "daqui a meia hora", "in 1800 seconds"],
+    "09-17 11:50": ["in 1 hour and 30 minutes", "em 1h30", "in 1h 30m", "em uma hora e 30 minutos"],
+    "09-17 15:00": ["às 15h", "3pm", "hoje às 3 da tarde", "Thursday 15:00", "17/09 15:00", "2026-09-17T18:00Z"],
+    "09-18 09:00": [
+        "tomorrow 9:00",
+        "tomorrow at 9",
+        "amanhã às 9h",
+        "amanhã às 9 horas",
+        "9:00",
+        "às 9",
+        "sexta-feira às 9",
+    ],
+    "09-18 00:00": ["tomorrow", "2026-09-18"],
+    "09-19 12:00": ["depois de amanhã ao meio-dia", "in 2 days at 12:00", "Saturday at noon", "19 de setembro às 12h"],
+    "09-21 08:30": ["segunda 8h30", "next Monday at 8:30am", "segunda que vem às 8:30", "próxima segunda, 8h30"],
+    "09-24 09:00": ["quinta 9h", "next thursday 9am", "24/09/2026 09:00", "sep 24 9:00"],
+}
+
+
+@pytest.mark.parametrize(("expected", "spellings"), FUTURE_SPELLINGS.items())
+def test_a_time_to_send_means_the_next_such_moment(expected, spellings):
+    read = {typed: f"{read_future_date(typed, NOW, 'BR').astimezone(ZONE):%Y-%m-%d %H:%M}" for typed in spellings}
+    assert read == dict.fromkeys(spellings, f"2026-{expected}")
+
+
+@pytest.mark.parametrize("typed", ["2h", "20m", "soon", "in a while", "next week", "in 99999999 days", "at", "25:00"])
+def test_an_unclear_time_to_send_is_refused(typed):
+    with pytest.raises(Refusal, match="in 20 minutes"):
+        read_future_date(typed, NOW, "BR")
+
+
+@given(st.lists(st.sampled_from(["in", "em", "às", "9", "9h", "999999", "days", "mes", "next", "sexta", "31/02", "+"])))
+def test_a_time_to_send_is_read_or_refused(words):
+    with suppress(Refusal):
+        assert read_future_date(" ".join(words), NOW, "BR").tzinfo

@@ -3,7 +3,8 @@
 from http import HTTPStatus
 from typing import Protocol
 
-from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.api.gateway import Found, Outcome, PairRequest
+from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
 from recado_gateway.backends.pairing import PairingCodes
@@ -27,6 +28,11 @@ class Backend(Protocol):
         """Disconnect, and return once all that was acknowledged is spooled."""
 
     def look_up(self, jid: str) -> Found: ...
+
+    def describe_group(self, jid: str) -> GroupFacts: ...
+
+    def upload(self, file: OutgoingFile) -> str:
+        """Check the file's bytes, and make them ready to send. `send` gets the result as `file.upload`."""
 
     def show_typing(self, jid: str) -> None: ...
 

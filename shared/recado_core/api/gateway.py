@@ -4,6 +4,8 @@
 |--------------------|-------------|---------|
 | GET  /head         |             | SpoolPosition |
 | POST /look-up      | Recipient   | Found   |
+| POST /group        | Recipient   | GroupFacts |
+| POST /upload       | OutgoingFile | the same, with `upload` |
 | POST /typing       | Recipient   | 204     |
 | POST /send         | Outgoing    | Outcome |
 | GET  /pairing      |             | Pairing |
@@ -41,20 +43,6 @@ class Found(Model):
     on_whatsapp: bool
     phone: Jid | None = None
     lid: Jid | None = None
-
-
-class Quoted(Model):
-    id: str
-    author: Jid | None  # None: the owner
-    text: str
-
-
-class Outgoing(Model):
-    jid: Jid
-    text: str
-    quote: Quoted | None = None
-    timer: int = 0
-    timer_set_at: int = 0
 
 
 class Outcome(Model):

@@ -48,18 +48,18 @@ def history_event(started_at: int) -> library.HistorySync:
 def message_of(line: ScriptLine) -> e2e.Message:
     match line.content:
         case Voice(file, seconds):
-            audio = _hosted((files("recado_gateway.backends.demo") / "audio" / file).read_bytes(), "Audio")
+            audio = hosted((files("recado_gateway.backends.demo") / "audio" / file).read_bytes(), "Audio")
             return e2e.Message(audioMessage=audio | {"PTT": True, "seconds": seconds, "mimetype": "audio/ogg"})
         case Document(name, caption, text):
             about = {"fileName": name, "caption": caption, "mimetype": "text/plain"}
-            return e2e.Message(documentMessage=_hosted(text.encode(), "Document") | about)
+            return e2e.Message(documentMessage=hosted(text.encode(), "Document") | about)
         case str(text):
             return e2e.Message(conversation=text)
         case fields:
             return e2e.Message(**fields)
 
 
-def _hosted(plain: bytes, purpose: str) -> dict[str, Any]:
+def hosted(plain: bytes, purpose: str) -> dict[str, Any]:
     """Encrypted as WhatsApp does it. There is no server to fetch it from, so its path holds the file itself."""
     media_key = hashlib.sha256(purpose.encode() + plain).digest()
     keys = HKDF(SHA256(), 112, salt=None, info=f"WhatsApp {purpose} Keys".encode()).derive(media_key)

@@ -7,14 +7,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.api.gateway import Found, Outcome, PairRequest
+from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.events import Account
 from recado_core.http.server import server_for
 from recado_core.i18n import N_
 from recado_core.identifiers import is_lid, is_phone
-from recado_gateway.backends.evolution.baileys import Json, address_in, items_in, object_in, text_in
+from recado_gateway.backends.evolution.baileys import Json, address_in, items_in, number_in, object_in, text_in
 from recado_gateway.backends.evolution.client import EvolutionClient, EvolutionError
 from recado_gateway.backends.evolution.connection import ConnectionTracker
 from recado_gateway.backends.evolution.intake import Intake
@@ -27,7 +28,7 @@ from recado_gateway.backends.pairing import PairingCodes
 from recado_gateway.convert.envelope import aliases
 from recado_gateway.inbox import Inbox
 from recado_gateway.local_db import StorageError
-from recado_gateway.outgoing import compose
+from recado_gateway.outgoing import compose, read_file
 
 _TYPING_SECONDS = 8  # the longest that the guard types; the message itself ends it sooner
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -71,6 +72,27 @@ class EvolutionBackend:
         self._inbox.add_events(aliases(*jids))
         return Found(on_whatsapp=True, phone=next(filter(is_phone, jids), None), lid=next(filter(is_lid, jids), None))
 
+    def describe_group(self, jid: str) -> GroupFacts:
+        try:
+            group = object_in(self._client.call("group/findGroupInfos", groupJid=jid))
+        except EvolutionError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise _no_answer() from None
+            group = {}
+        account = self._inbox.status.current.account
+        members = list(map(object_in, items_in(group.get("participants") or [])))
+        own = {account.phone, account.lid} - {None} if account else set()
+        is_admin = any(
+            m.get("admin") and own & {address_in(m.get("id")), address_in(m.get("phoneNumber"))} for m in members
+        )
+        size = len(members) or number_in(group.get("size"))
+        return GroupFacts(size=size, may_write=size > 0 and (is_admin or not group.get("announce")))
+
+    def upload(self, file: OutgoingFile) -> str:
+        """Only check the file: Evolution uploads it as a part of the send."""
+        read_file(self._settings, file)
+        return ""
+
     def show_typing(self, jid: str) -> None:
         def type_for_a_while() -> None:  # the call lasts as long as the typing
             body = {"number": jid, "presence": "composing", "delay": _TYPING_SECONDS * 1000}
@@ -98,6 +120,8 @@ class EvolutionBackend:
             with suppress(StorageError):
                 self._ledger.note_refused(key.id)
             return Outcome(result="failed", reason="WhatsApp refused the message")
+        if isinstance(outgoing.attachment, OutgoingFile):  # only its answer has the keys by which to fetch our copy
+            self._take_echo("send.message", answer)
         # Evolution cannot set a disappearing timer, so our copy has none either.
         account = self._inbox.status.current.account or Account(phone=outgoing.jid)
         message = compose(outgoing.model_copy(update={"timer": 0}), account)

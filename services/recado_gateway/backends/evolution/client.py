@@ -9,9 +9,11 @@ from urllib.parse import quote
 
 import httpx2
 
-from recado_core.api.gateway import Outcome, Outgoing
+from recado_core.api.gateway import Outcome
+from recado_core.api.outgoing import Outgoing
 from recado_core.config.settings import Settings
 from recado_gateway.backends.evolution.baileys import Json, items_in, number_in, object_in
+from recado_gateway.backends.evolution.requests import send_request
 
 _CALL_SECONDS, _SEND_SECONDS = 10, 80
 _PAGE = 500
@@ -42,7 +44,7 @@ class EvolutionError(Exception):
 
 class EvolutionClient:
     def __init__(self, settings: Settings) -> None:
-        self._name = settings.evolution_instance
+        self._settings, self._name = settings, settings.evolution_instance
         headers = {b"apikey": settings.evolution_key.strip().encode()}
         self._http = httpx2.Client(base_url=settings.evolution_url, headers=headers, trust_env=False)
 
@@ -86,12 +88,9 @@ class EvolutionClient:
 
     def send(self, outgoing: Outgoing) -> Json | Outcome:
         """Send, and return the message or the failure. There is no idempotency key, so this is never repeated."""
-        body: Json = {"number": outgoing.jid, "text": outgoing.text, "linkPreview": False}
-        if quoted := outgoing.quote:
-            key = {"id": quoted.id, "remoteJid": outgoing.jid, "fromMe": quoted.author is None}
-            body["quoted"] = {"key": key, "message": {"conversation": quoted.text}}
+        route, body = send_request(self._settings, outgoing)
         try:
-            return object_in(self.call("message/sendText", body, _SEND_SECONDS))
+            return object_in(self.call(route, body, _SEND_SECONDS))
         except EvolutionError as error:
             return _outcome_of(error)
 

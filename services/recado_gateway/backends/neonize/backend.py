@@ -4,8 +4,9 @@ import time
 from http import HTTPStatus
 from typing import Any
 
-from recado_core.api.gateway import Found, Outcome, Outgoing, PairRequest
+from recado_core.api.gateway import Found, Outcome, PairRequest
 from recado_core.api.heartbeat import SESSION_FILE
+from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
@@ -15,10 +16,12 @@ from recado_gateway.backends.neonize.attempt import ConnectionAttempt
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.supervisor import SessionSupervisor
 from recado_gateway.backends.pairing import PairingCodes
-from recado_gateway.convert.envelope import aliases, jid_in
+from recado_gateway.convert.envelope import aliases, jid_in, jid_of
 from recado_gateway.inbox import Inbox
-from recado_gateway.outgoing import compose
+from recado_gateway.outgoing import compose, read_file, upload_reference
+from recado_gateway.protos import library
 
+_UPLOAD_SECONDS = 300
 _SEND_SECONDS = 90  # the library itself waits 75 for the acknowledgement
 _FIRST_CODE_SECONDS = 15
 _POLL_SECONDS = 0.05
@@ -26,7 +29,7 @@ _POLL_SECONDS = 0.05
 
 class NeonizeBackend:
     def __init__(self, settings: Settings, inbox: Inbox) -> None:
-        self._inbox = inbox
+        self._settings, self._inbox = settings, inbox
         self._supervisor = SessionSupervisor(settings, inbox)
 
     def start(self) -> None:
@@ -43,6 +46,42 @@ class NeonizeBackend:
         jids = list(filter(None, map(jid_in, (registered, self._call("other_address", registered) or ""))))
         self._inbox.add_events(aliases(*jids))
         return Found(on_whatsapp=True, phone=next(filter(is_phone, jids), None), lid=next(filter(is_lid, jids), None))
+
+    def describe_group(self, jid: str) -> GroupFacts:
+        attempt, account = self._supervisor.attempt, self._inbox.status.current.account
+        if attempt is None or account is None:
+            raise not_connected()
+        try:
+            group = library.GroupInfo.FromString(attempt.process.call("groups", jid)[0])
+        except CallFailed as failure:
+            if failure.is_not_in_group:
+                return GroupFacts(size=0, may_write=False)
+            raise not_connected() from None
+        own = {account.phone, account.lid} - {None}
+        is_admin = any(
+            (member.IsAdmin or member.IsSuperAdmin) and own & {jid_of(member.JID), jid_of(member.PhoneNumber)}
+            for member in group.Participants
+        )
+        return GroupFacts(size=len(group.Participants), may_write=is_admin or not group.GroupAnnounce.IsAnnounce)
+
+    def upload(self, file: OutgoingFile) -> str:
+        content = read_file(self._settings, file)
+        if (attempt := self._supervisor.attempt) is None:
+            raise not_connected()
+        try:
+            answer = attempt.process.call("upload", content, file.media_type, seconds=_UPLOAD_SECONDS)
+        except CallFailed:
+            sentence = N_("The file could not be uploaded to WhatsApp. Try again in a minute.")
+            raise Refusal(sentence, HTTPStatus.SERVICE_UNAVAILABLE) from None
+        uploaded = library.UploadResponse.FromString(answer)
+        return upload_reference(
+            URL=uploaded.url,
+            directPath=uploaded.DirectPath,
+            mediaKey=uploaded.MediaKey,
+            fileEncSHA256=uploaded.FileEncSHA256,
+            fileSHA256=uploaded.FileSHA256,
+            fileLength=len(content),
+        )
 
     def show_typing(self, jid: str) -> None:
         self._call("show_typing", jid)

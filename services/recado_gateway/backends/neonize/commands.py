@@ -62,6 +62,10 @@ class Commands:
         typing, text = ChatPresence.CHAT_PRESENCE_COMPOSING, ChatPresenceMedia.CHAT_PRESENCE_MEDIA_TEXT
         self._client.send_chat_presence(library_jid(jid), typing, text)
 
+    def upload(self, content: bytes, media_type: str) -> bytes:
+        """Encrypt and upload a file, and return the library's `UploadResponse`."""
+        return bytes(self._client.upload(content, MediaType[f"Media{media_type.title()}"]).SerializePartialToString())
+
     def send(self, jid: str, own_jid: str, content: bytes) -> str:
         """Send, and spool the message here, even if the gateway has died: the library raises no event for it."""
         message = e2e.Message.FromString(content)

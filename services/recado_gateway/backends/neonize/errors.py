@@ -15,6 +15,7 @@ _BEFORE_SENDING = (
     "failed to get device list",
     "failed to get user info",
     "no LID found",
+    "failed to get group members",
     "the store doesn't contain a device JID",
 )
 
@@ -26,6 +27,10 @@ class CallFailed(Exception):
     def server_code(self) -> int | None:
         found = _SERVER_CODE.search(str(self))
         return int(found[1]) if found else None
+
+    @property
+    def is_not_in_group(self) -> bool:
+        return any(words in str(self) for words in ("not participating in that group", "that group does not exist"))
 
     @property
     def cause_before_sending(self) -> str | None:
