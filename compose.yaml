@@ -18,7 +18,7 @@ x-settings: &settings {
   RECADO_SEND_ALL_AUDIO, RECADO_MEDIA_BUDGET_MB,
   RECADO_TRANSCRIBE_GROUPS, RECADO_BASE_VOCABULARY, RECADO_MEDIA_RETENTION_DAYS, RECADO_MESSAGE_RETENTION_DAYS,
   RECADO_KEEP_DISAPPEARING, RECADO_EVOLUTION_URL, RECADO_EVOLUTION_INSTANCE, RECADO_WEBHOOK_PORT, RECADO_WEBHOOK_URL,
-  RECADO_NEW_ARCHIVE, RECADO_ASSISTANT_URL }
+  RECADO_NEW_ARCHIVE, RECADO_OAUTH, RECADO_ASSISTANT_URL }
 
 x-container: &container
   restart: unless-stopped
@@ -133,7 +133,7 @@ services:
     <<: *recado
     extends: {file: deploy/ports.yaml, service: "mcp${RECADO_HOST:+-published}"}
     command: recado service mcp
-    networks: [database, default]
+    networks: [database, default, funnel]
     volumes: ["mcp:/data/mcp:ro", "media:/data/media:ro", "agent-socket:/data/run/agent"]
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_MCP_PORT:-8765}/healthz"]}
 
@@ -158,6 +158,24 @@ services:
     command: recado service assistant
     environment: {<<: *settings, RECADO_ASSISTANT_KEY}
     volumes: ["assistant:/data/assistant"]
+
+  # Optional: a public address for mcp, and for nothing else. See docs/hosted-apps.md.
+  funnel:
+    <<: *container
+    profiles: [funnel]
+    image: tailscale/tailscale:stable
+    hostname: recado
+    entrypoint: [sh, -c, 'printf %s "$$SERVE" > /tmp/serve.json && exec /usr/local/bin/containerboot']
+    environment:
+      TS_AUTHKEY:
+      TS_AUTH_ONCE: "true"
+      TS_STATE_DIR: /var/lib/tailscale
+      TS_SERVE_CONFIG: /tmp/serve.json
+      SERVE: >-
+        {"TCP": {"443": {"HTTPS": true}}, "AllowFunnel": {"$${TS_CERT_DOMAIN}:443": true},
+        "Web": {"$${TS_CERT_DOMAIN}:443": {"Handlers": {"/": {"Proxy": "http://mcp:${RECADO_MCP_PORT:-8765}"}}}}}
+    networks: [funnel]
+    volumes: ["funnel:/var/lib/tailscale"]
 
   # The archive. The superuser's password is random and kept nowhere: setup comes in by the socket, which it alone mounts.
   postgres:
@@ -189,8 +207,9 @@ services:
 networks:
   database: {internal: true}
   queue: {internal: true}
+  funnel:
 
 volumes: {
-  postgres, media, transfers, models,
+  postgres, media, transfers, models, funnel,
   setup, gateway, ingest, worker, flower, guard, mcp, console, assistant, owner,
   postgres-socket, gateway-socket, agent-socket, owner-socket }

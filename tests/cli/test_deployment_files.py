@@ -1,5 +1,6 @@
 """What can be checked with no engine. `make test-compose` runs the files."""
 
+import json
 import re
 import subprocess
 import sys
@@ -85,3 +86,10 @@ def test_the_image_uses_the_locked_uv_and_the_gpu_override_names_its_python():
     assert f"/uv:{version} " in DOCKERFILE
     python = re.search(r"FROM python:([\d.]+)", DOCKERFILE)[1]
     assert f"/python{python}/" in (CHECKOUT / "deploy/gpu.yaml").read_text()
+
+
+def test_the_tunnel_reaches_mcp_and_nothing_else():
+    assert SERVICES["funnel"]["networks"] == ["funnel"] and SERVICES["funnel"]["profiles"] == ["funnel"]
+    assert {name for name, service in SERVICES.items() if "funnel" in service.get("networks", ())} == {"funnel", "mcp"}
+    (site,) = json.loads(SERVICES["funnel"]["environment"]["SERVE"])["Web"].values()
+    assert site["Handlers"] == {"/": {"Proxy": "http://mcp:${RECADO_MCP_PORT:-8765}"}}
