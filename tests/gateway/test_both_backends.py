@@ -92,7 +92,8 @@ def test_a_voice_note_that_comes_twice_is_stored_once_with_its_keys(world):
     message = stored(db, side.write(note, id=side.write(note)))
     stored(db, side.write("depois"))
     assert db.value("SELECT count(*) FROM message WHERE wa_id = %s", [message.wa_id]) == 1
-    keys = db.rows("SELECT media_key, sha256, size, seconds, state FROM attachment WHERE message_id = %s", [message.id])
+    query = "SELECT media_key, claimed_sha256, size, seconds, state FROM attachment WHERE message_id = %s"
+    keys = db.rows(query, [message.id])
     assert (message.kind, keys) == ("voice", [(KEYS["mediaKey"], KEYS["fileSHA256"], 9000, 7, "waiting")])
 
 
