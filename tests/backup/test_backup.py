@@ -42,6 +42,8 @@ def backup(archive_services, db, tmp_path):
     db.admin.execute(
         """INSERT INTO token (name, digest) VALUES ('phone', 'phone-digest');
            INSERT INTO vocabulary VALUES ('', 'Batel');
+           INSERT INTO embedding (message_id, start, bits) VALUES (1, 0, repeat('a', 48)::bytea);
+           INSERT INTO embedding_queue SELECT id, at FROM message WHERE id = 2;
            INSERT INTO do_not_contact (entry) VALUES ('5541990000008@s.whatsapp.net');
            INSERT INTO outage VALUES (now(), now(), 'network_down');
            INSERT INTO page_image SELECT sha256, 1, 'jpeg' FROM file;

@@ -14,6 +14,7 @@ _RESET = """
         history_waiting = 0, live_waiting = 0;
     UPDATE speech_engine SET state = 'ready', beat_at = now() + interval '1 hour';
     UPDATE preference SET chosen = '{}';
+    UPDATE embedding_state SET queued_up_to = 0;
 """
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recado_core.db.connection import Connection, as_json
+from recado_core.db.connection import Connection, as_array, as_json
 from recado_core.search.terms import index_terms
 
 # The terms of a message's file, and whether they leave nothing out. A longer text's last phrases are not indexed.
@@ -38,6 +38,7 @@ def reindex(
         return
     if not has_terms:
         _write_terms(connection, message_ids, is_news)
+    connection.execute("SELECT reset_embeddings(%s::bigint[])", [as_array(message_ids)])
 
 
 def _write_terms(connection: Connection, message_ids: Sequence[int], is_news: bool) -> None:

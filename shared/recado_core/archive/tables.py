@@ -121,6 +121,7 @@ def _about_messages(table: str, key: str, columns: str, identity: str = "") -> T
 _BY_ADDRESS = Exempt("it refers to addresses, which a merge leaves as they are")
 _BY_THE_GUARD = Exempt("the SQL function forget_sending wipes it, since workers have no grant on the guard's tables")
 _WITH_ITS_MESSAGE = _exempt("its rows stay, go and are exported with their message")
+_DERIVED = _exempt("its rows stay and go with their message, and say nothing that the message does not")
 _IMPERSONAL = _exempt("it holds nothing about any chat")
 
 # Statements run in this order. `chat` comes last, since the others read it and refer to it.
@@ -153,6 +154,8 @@ TABLES: Mapping[str, TableRules] = {
         export=Exempt("its message has disappeared"),
     ),
     "attachment": _WITH_ITS_MESSAGE,
+    "embedding": _DERIVED,
+    "embedding_queue": _DERIVED,
     "file": _exempt("a trigger drops it with its last attachment, and it is exported with each message that has it"),
     "page_image": _exempt("it holds pages of a file, for an hour, and goes with that file"),
     "download_usage": TableRules(
@@ -228,6 +231,7 @@ TABLES: Mapping[str, TableRules] = {
     "alert": _IMPERSONAL,
     "assistant": _IMPERSONAL,
     "bridge": _IMPERSONAL,
+    "embedding_state": _IMPERSONAL,
     "lane_position": _IMPERSONAL,
     "migration": _IMPERSONAL,
     "outage": _IMPERSONAL,
