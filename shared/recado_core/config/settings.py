@@ -103,6 +103,9 @@ class Settings(BaseSettings, Preferences):
     transcription_key: Secret = ""
     """For the `api` engine: its key."""
 
+    search_model: str = ""
+    """For search by meaning: a folder with the model's files, or `off` to go by words alone. Default: downloaded."""
+
     evolution_url: WebAddress = ""
     """Where Evolution API answers."""
     evolution_key: Secret = ""

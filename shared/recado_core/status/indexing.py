@@ -1,0 +1,38 @@
+"""How far the background indexing for search has got."""
+
+from dataclasses import dataclass
+
+from recado_core.config.settings import Settings
+from recado_core.db.connection import Connection
+from recado_core.i18n import _
+from recado_core.text.formatting import format_number
+
+# The view `unembedded_message` would visit each message's row, and there may be a million.
+_WAITING = """
+    SELECT (SELECT count(*) FROM embedding_queue) + (SELECT count(*) FROM message WHERE id > queued_up_to) AS waiting,
+        (SELECT coalesce(sum(message_count), 0) FROM chat) AS messages,
+        EXISTS (SELECT FROM pending_job WHERE kind = 'embed' AND attempts > 1) AS is_failing
+    FROM embedding_state
+"""
+
+
+@dataclass(frozen=True)
+class IndexingStatus:
+    waiting: int  # messages that cannot yet be found in every way
+    sentence: str
+
+
+def indexing_status(connection: Connection, settings: Settings) -> IndexingStatus:
+    """Report on the whole archive, for its owner."""
+    if settings.search_model == "off":
+        return IndexingStatus(0, _("Search by meaning goes by words alone, since RECADO_SEARCH_MODEL is off."))
+    (row,) = connection.execute(_WAITING)
+    if not row.waiting:
+        return IndexingStatus(0, _("Every message is indexed."))
+    percent = max(100 * (row.messages - row.waiting) // max(row.messages, 1), 0)
+    sentence = _("Indexing for search by meaning, newest first: {percent}% done, {count} to go.").format(
+        percent=percent, count=format_number(row.waiting)
+    )
+    if row.is_failing:
+        sentence += " " + _("It is held up, and will be tried again. The worker's log says why.")
+    return IndexingStatus(row.waiting, sentence)
