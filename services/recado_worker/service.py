@@ -12,6 +12,7 @@ from recado_core.db.connection import Pool, open_pool
 from recado_core.jobs import queue as jobs
 from recado_core.jobs.broker import open_celery
 from recado_core.jobs.kinds import KINDS, QUEUES
+from recado_worker.embedding import request_embedding
 from recado_worker.media import maintenance
 from recado_worker.media.download.cdn import Cdn
 from recado_worker.media.download.handler import download_handler
@@ -43,11 +44,11 @@ def serve(settings: Settings) -> None:
     app = open_celery(settings)
     for name, queue in queues.items():
         add_task(app, name, Runner(settings, pool, handlers[queue.runs_in], worker_name()).run)
-    threading.Thread(target=_enqueue_periodic_jobs, args=[pool], daemon=True).start()
+    threading.Thread(target=_enqueue_periodic_jobs, args=[pool, settings], daemon=True).start()
     consume(app, settings, "worker", list(queues), pool="threads", concurrency=threads)
 
 
-def _enqueue_periodic_jobs(pool: Pool) -> None:
+def _enqueue_periodic_jobs(pool: Pool, settings: Settings) -> None:
     due_at = defaultdict[str, float](float)
     while True:
         for name, kind in KINDS.items():
@@ -55,4 +56,6 @@ def _enqueue_periodic_jobs(pool: Pool) -> None:
                 with suppress(psycopg.Error), pool.connection() as connection:
                     jobs.enqueue(connection, name)
                     due_at[name] = time.monotonic() + kind.every_seconds - _TICK_SECONDS / 2
+        with suppress(psycopg.Error), pool.connection() as connection:
+            request_embedding(connection, settings)
         time.sleep(_TICK_SECONDS)

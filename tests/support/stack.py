@@ -56,7 +56,7 @@ class Stack:
         self.wa, self.recado, self.process = wa, str(recado or program()), None
         self._log = Path(folder, "up.log")
         ports = dict(zip(("mcp_port", "console_port", "flower_port", "webhook_port"), free_ports(4), strict=True))
-        defaults = {"home": Path(folder, "home"), "model": MODEL, "locale": "en", **ports}
+        defaults = {"home": Path(folder, "home"), "model": MODEL, "search_model": "off", "locale": "en", **ports}
         settings = defaults | {"agent_token": AGENT_TOKEN, "owner_token": OWNER_TOKEN} | settings
         settings = {name: value for name, value in settings.items() if value is not None}
         self.settings = Settings(**settings)

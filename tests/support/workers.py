@@ -26,6 +26,7 @@ class Workers:
             "database_url": db.url("worker"),
             "redis_url": redis_url,
             "model": MODEL,
+            "search_model": "off",
             "owner_token": OWNER_TOKEN,
             "flower_port": free_ports(1)[0],
         }

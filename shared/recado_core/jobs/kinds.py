@@ -35,6 +35,7 @@ QUEUES = {
     "extract": Queue(2),
     "transcribe": Queue(1000, "transcriber", window=1),  # bounded by how many transcribers there are
     "owner": Queue(3, "subprocess"),
+    "embed": Queue(1, "subprocess"),
     "maintenance": Queue(2),
 }
 
@@ -45,6 +46,7 @@ KINDS = {
     "transcribe": JobKind("transcribe", "file"),
     "import": JobKind("owner"),
     "forget": JobKind("owner"),
+    "embed": JobKind("embed"),
     "correct": JobKind("maintenance"),
     "erase": JobKind("maintenance"),
     "request_missing": JobKind("maintenance", every_seconds=60),
