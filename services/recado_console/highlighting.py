@@ -7,7 +7,7 @@ from typing import Self
 import regex
 
 from recado_core.search.query import MAX_QUERY
-from recado_core.search.word_forms import inflections
+from recado_core.search.word_forms import forms_of
 from recado_core.text.words import words_of
 
 EXCERPT_LENGTH = 400
@@ -21,7 +21,7 @@ class Highlighter:
     @classmethod
     def of(cls, typed: Iterable[str]) -> Self:
         words = (word for text in typed for word in words_of(text[:MAX_QUERY].replace(" OR ", " ")))
-        return cls(frozenset(form for word in words for form in inflections(word)))
+        return cls(frozenset(form for word in words for form in forms_of(word)))
 
     def split(self, text: str) -> list[tuple[str, str]]:
         """Cut a text into pairs: a run with no match, then the matching word that follows it."""

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 
 from recado_console.conversation import PAGE_SIZE, message_page, number_on_day, position_of
 from recado_console.highlighting import Highlighter
-from recado_console.http.dependencies import Database
+from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page, redirect
 from recado_console.pages import files
 from recado_console.pages.files import Number
@@ -16,14 +16,16 @@ from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 from recado_core.people.lookup import MAX_TYPED, find_chat, list_chats
 from recado_core.people.names import ChatRef
-from recado_core.render.file_text import add_passages
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.engine import search
 from recado_core.search.timeline import MessageFilter
 from recado_core.search.unsearched import count_unsearched
+from recado_semantic.client import coverage_notes, rank_by_meaning
+from recado_semantic.protocol import SearchRequest
 
 LISTED = 40
 MATCHING_CHATS = 5
+CLOSEST = 20
 
 router = APIRouter()
 router.include_router(files.router)
@@ -41,27 +43,37 @@ def show_all(ctx: Context, connection: Database, at: datetime | None = None, id:
 
 
 @router.get("/chats/search")
-def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", before: Number = 0) -> Response:
+def show_found(
+    ctx: Context,
+    connection: Database,
+    settings: Config,
+    q: str = "",
+    chat: str = "",
+    before: Number = 0,
+    by: Literal["", "words", "meaning"] = "",
+) -> Response:
+    """Search for exact words, and by meaning if asked to or if they find nothing."""
     if not q.strip():
         return redirect(f"/chats/{chat}" if chat else "/chats")
     party = find_chat(connection, chat, "") if chat else None
     is_a_name = not (party or before) and len(q) <= MAX_TYPED
     rows = list_chats(connection, q, ctx.preferences.region, None, MATCHING_CHATS) if is_a_name else []
     selection = MessageFilter(chat_ids=[party.id] if party else None)
+    numbers, spellings, notes, problem, by_meaning = [], [], [], "", by == "meaning"
     try:
-        found = search(
-            connection,
-            q,
-            selection,
-            LISTED + 1,
-            position_of(connection, before),
-        )
-        positions, respelled, clauses, problem = found.positions, found.respelled, found.query.required, ""
+        if not by_meaning:
+            found = search(connection, q, selection, LISTED + 1, position_of(connection, before))
+            numbers = [position.id for position in found.positions]
+            spellings = [spelling for near in found.respelled.values() for spelling in near]
+            by_meaning = not (by or numbers or rows or before)
+        if by_meaning:
+            ranking = rank_by_meaning(settings, SearchRequest(q, selection, CLOSEST, ctx.preferences.locale))
+            numbers, notes = [line.number for line in ranking.lines], coverage_notes(settings, ranking)
+            if numbers and not by:
+                notes.insert(0, _("No message has those words, so these are the closest in meaning."))
     except Refusal as refusal:
-        positions, respelled, clauses, problem = [], {}, [], str(refusal)
-    spellings = [spelling for near in respelled.values() for spelling in near]
-    lines = load_lines(connection, [position.id for position in positions[:LISTED]])[::-1]
-    add_passages(connection, lines, clauses)
+        problem = str(refusal)
+    lines = sorted(load_lines(connection, numbers[:LISTED]), key=lambda line: numbers.index(line.number))
     return ctx.render(
         "found.html",
         q=q,
@@ -73,7 +85,9 @@ def show_found(ctx: Context, connection: Database, q: str = "", chat: str = "", 
         highlighter=Highlighter.of([q, *spellings]),
         problem=problem,
         unsearched=count_unsearched(connection, selection).notes(with_numbers=False),
-        older=positions[LISTED - 1].id if len(positions) > LISTED else None,
+        older=numbers[LISTED - 1] if len(numbers) > LISTED else None,
+        by_meaning=by_meaning,
+        notes=notes,
     )
 
 
