@@ -111,6 +111,7 @@ def _facts(report: Any) -> dict[str, str]:
         ),
         _("Set aside"): unread.format(count=format_number(dead_letters)) if dead_letters else "",
         _("Voice notes"): f"{waiting} {report['transcription_sentence']}",
+        _("Search"): report["indexing_sentence"],
         _("Assistant"): report["assistant"],
         _("Console"): report["console_url"],
     }

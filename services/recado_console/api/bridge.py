@@ -10,6 +10,7 @@ from recado_core.i18n import _
 from recado_core.identifiers import format_phone, parse_phone, user_of
 from recado_core.status.assistant import assistant_sentence
 from recado_core.status.bridge import explain, load_health
+from recado_core.status.indexing import indexing_status
 from recado_core.status.speech import speech_status
 from recado_core.text.words import digits_of
 
@@ -21,6 +22,7 @@ router = APIRouter()
 @router.get("/status")
 def read_status(connection: Database, preferences: Prefs, settings: Config) -> StatusReport:
     health, speech = load_health(connection), speech_status(connection)
+    indexing = indexing_status(connection, settings)
     (stored,) = connection.execute(
         """SELECT coalesce(sum(message_count), 0) AS messages, count(*) AS chats, min(first_at) AS first_message_at,
                (SELECT count(*) FROM dead_letter) AS events_set_aside
@@ -37,6 +39,8 @@ def read_status(connection: Database, preferences: Prefs, settings: Config) -> S
         history_percent=health.history_percent,
         events_waiting=health.live_waiting + health.history_waiting,
         voice_notes_waiting=speech.waiting,
+        indexing_waiting=indexing.waiting,
+        indexing_sentence=indexing.sentence,
         transcription=speech.state,
         transcription_sentence=speech.sentence,
         assistant=assistant_sentence(connection, settings),

@@ -42,6 +42,8 @@ class StatusReport(BaseModel):
     events_waiting: int  # heard, and not yet in the archive
     events_set_aside: int
     voice_notes_waiting: int
+    indexing_waiting: int  # 0 once everything stored can be found in every way
+    indexing_sentence: str
     transcription: str
     transcription_sentence: str
     assistant: str  # in a sentence; empty while it is off
