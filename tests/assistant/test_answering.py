@@ -248,6 +248,19 @@ def test_adding_someone_again_keeps_their_draft_and_ends_their_pause(world):
         wait_for(lambda: len(world.sent) == 2 and not world.state()["senders"][0]["pause"])
 
 
+def test_one_draft_waits_for_a_person_and_an_edited_one_is_still_the_assistants(world):
+    world.allow("Ana")
+    world.script.answers = ["um", "dois", "três"]
+    with world.running():
+        for text in list(world.script.answers):
+            if text == "três":
+                world.guard.owner.approve(world.guard.owner.waiting()[0].code, "dois, corrigida")
+            world.hears(ANA)
+            wait_for(lambda text=text: [draft.text for draft in world.guard.owner.waiting()] == [text])
+        rights = [token["rights"] for token in world.api.get("/tokens").json() if not token["is_main"]]
+    assert "key for answering Ana Souza" in rights[0] and "key for noticing new messages" in rights[1]
+
+
 def test_it_promises_no_reply_while_it_is_not_running(world):
     def added():
         return world.api.post("/assistant/senders", json={"chat": "Ana"}).json()["sentence"]

@@ -15,6 +15,7 @@ from recado_gateway.inbox import Inbox
 from recado_gateway.protos import library
 from tests.fake_whatsapp.crypto import hkdf
 from tests.gateway.archive import reported, stored, texts
+from tests.gateway.test_sending import CONTENT, QUOTE, send, stored_file
 from tests.support.gateway import running_gateway
 from tests.support.waiting import wait_for
 
@@ -46,6 +47,16 @@ def test_the_demo_plays_once_and_its_pretend_contacts_answer(tmp_path, redis_url
         heard.add(padded[: -padded[-1]])
     clips = (files("recado_gateway.backends.demo") / "audio").iterdir()
     assert heard == {clip.read_bytes() for clip in clips if clip.name.endswith(".ogg")}
+
+
+def test_the_demo_takes_a_file_and_a_reaction_in_its_group_and_a_member_answers(tmp_path, redis_url, db, ingest):
+    with running_gateway(tmp_path, redis_url, paired=False, backend="demo") as gateway:
+        assert gateway.api.post("/group", json={"jid": story.GROUP}).json() == {"size": 3, "may_write": True}
+        send(gateway, story.GROUP, "👍", quote=QUOTE, is_reaction=True)
+        send(gateway, story.GROUP, "a planta", stored_file(gateway, file_name="planta.pdf"))
+        wait_for(lambda: len(texts(db)) == MESSAGES + 2, "the file and one answer")
+    assert db.value("SELECT size FROM attachment WHERE file_name = 'planta.pdf'") == len(CONTENT)
+    assert db.value("SELECT emoji FROM reaction WHERE target = 'ASKED'") == "👍"
 
 
 def test_a_demo_started_a_month_later_has_someone_waiting_again(tmp_path):

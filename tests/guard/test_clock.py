@@ -2,6 +2,8 @@
 
 import pytest
 
+from recado_core.archive.sending_records import expire_sending
+from recado_core.config.preferences import Preferences
 from recado_core.events import Edit
 from recado_guard import blocking, previews
 from tests.support.samples import ANA, BRUNO, CARLA
@@ -73,6 +75,13 @@ def test_a_jump_in_the_middle_of_a_send_does_not_stretch_the_gap(guard):
     guard.gateway.on_send = lambda: None
     guard.clock.skip(10 - MONTH)
     assert guard.confirm(guard.prepare("Bruno")).state == "sent"
+
+
+def test_the_log_loses_a_text_when_its_message_disappears_whatever_the_clock_said(guard):
+    guard.clock.skip(MONTH)
+    guard.confirm(guard.prepare("Ana", "segredo"))
+    guard.db.admin.execute("UPDATE message SET kind = 'disappeared', text = '' WHERE from_me")
+    assert expire_sending(guard.db.connect("worker"), Preferences()) == 1 and guard.owner.audit()[0].text == ""
 
 
 def test_an_edit_ends_a_preview_under_a_fast_clock(guard, refused):

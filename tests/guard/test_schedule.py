@@ -114,6 +114,12 @@ def test_whatever_else_ends_it_raises_an_alert(guard, scheduled, ending):
     assert alerts(guard) == [scheduled.code] and len(guard.gateway.sent) == (ending == "unknown")
 
 
+def test_a_refusal_that_comes_after_the_send_raises_an_alert_too(guard, scheduled):
+    passes(guard, HOUR)
+    guard.db.admin.execute("UPDATE audit SET event = 'failed' WHERE is_attempt")
+    assert alerts(guard) == [scheduled.code]
+
+
 def test_several_that_are_due_together_keep_the_gap_and_a_twin_goes_back(guard, scheduled):
     others = [guard.owner.approve(guard.prepare(chat, send_in=HOUR + 1).code) for chat in (BRUNO, ANA)]
     assert "Another message to this chat is scheduled" in others[1].warnings[-1]

@@ -12,7 +12,7 @@ from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.people.lookup import resolve_jid, title_of
-from recado_core.people.tokens import MAIN_TOKEN, digest_of, new_secret
+from recado_core.people.tokens import ASSISTANT_PREFIX, MAIN_TOKEN, digest_of, new_secret
 
 MAX_CHATS = 200  # for one token
 _NAME = re.compile(r"\w[\w .-]{0,39}")
@@ -65,9 +65,18 @@ def _token_info(connection: Connection, row: Any) -> TokenInfo:
     }
     return TokenInfo(
         name=row.name,
-        rights=rights[row.reads is not None, read_only],
+        rights=_assistants_rights(connection, row.writes)
+        if row.name.startswith(ASSISTANT_PREFIX)
+        else rights[row.reads is not None, read_only],
         read_only=read_only,
         chats=row.reads and [title_of(connection, jid) for jid in row.reads],
         created_at=row.created_at,
         is_main=row.name == MAIN_TOKEN,
     )
+
+
+def _assistants_rights(connection: Connection, writes: list[str]) -> str:
+    if not writes:
+        return _("The assistant's key for noticing new messages in the chats that it answers. It cannot write")
+    sentence = _("The assistant's key for answering {chat}. Revoking it takes them off the assistant's list")
+    return sentence.format(chat=title_of(connection, writes[0]))

@@ -29,7 +29,12 @@ CREATE VIEW unsent_schedule AS
 SELECT uid, code, jid, send_at FROM audit approval
 WHERE event = 'scheduled' AND finished_at IS NULL AND send_at > now() - interval '40 days'
     AND NOT EXISTS (SELECT FROM preview WHERE (code, jid) = (approval.code, approval.jid) AND state = 'scheduled')
-    AND NOT EXISTS (SELECT FROM audit WHERE code = approval.code AND event = 'sending');
+    AND NOT EXISTS (SELECT FROM audit WHERE code = approval.code AND event = 'sending')
+UNION ALL
+-- Evolution API can report WhatsApp's refusal after the send was recorded as sent.
+SELECT uid, code, jid, send_at FROM audit attempt
+WHERE is_attempt AND at > now() - interval '1 day' AND event = 'failed' AND send_at IS NOT NULL
+    AND NOT EXISTS (SELECT FROM audit WHERE code = attempt.code AND event = 'scheduled' AND finished_at IS NULL);
 
 -- Files that the retention setting must leave on the disk for now.
 CREATE VIEW file_to_send AS
@@ -86,7 +91,8 @@ BEGIN
             OR EXISTS (SELECT FROM known_address WHERE jid = ANY (aliases) AND forgotten_at >= audit.at)
             OR EXISTS (
                 SELECT FROM address JOIN message USING (chat_id)
-                WHERE address.jid = audit.jid AND message.wa_id = audit.wa_id AND deleted_at IS NOT NULL
+                WHERE address.jid = audit.jid AND message.wa_id = audit.wa_id
+                    AND (deleted_at IS NOT NULL OR message.kind = 'disappeared') -- whatever our clock said at the send
             )
         ) RETURNING uid
     ), previews AS (DELETE FROM preview WHERE attempt IN (SELECT uid FROM gone))
