@@ -115,7 +115,11 @@ def test_a_group_gets_its_subject_and_shows_its_changes_and_calls(wa, db):
     call = {"call-id": "GROUP-CALL", "call-creator": ana.lid_jid, "group-jid": group}
     wa.push(node("call", node("offer_notice", media="video", type="group", **call), from_=ana.lid_jid, id="C", t=now))
 
-    assert stored(db, "GROUP-CALL", f"chat_id = {chat_id}").detail == {"video": 1, "outcome": "incoming"}
+    assert stored(db, "GROUP-CALL", f"chat_id = {chat_id}").detail == {
+        "video": 1,
+        "outcome": "incoming",
+        "has_call_id": 1,
+    }
     notices = db.rows("SELECT detail FROM message WHERE chat_id = %s AND kind = 'notice' ORDER BY at", [chat_id])
     assert [each.detail["notice"] for each in notices] == ["subject", "promoted", "removed", "timer"]
     assert chat(db, group, "timer = 86400").chosen_name == "Obra nova"
@@ -130,7 +134,7 @@ def test_being_added_to_a_group_and_being_called_are_shown(wa, db):
     offer = node("offer", **{"call-id": "CALL", "call-creator": ana.phone_jid})
     wa.push(node("call", offer, from_=ana.phone_jid, id="C2", t=now))
 
-    assert stored(db, "CALL").detail == {"outcome": "incoming"}
+    assert stored(db, "CALL").detail == {"outcome": "incoming", "has_call_id": 1}
     chat_id = chat(db, group, "chosen_name = 'Vizinhos'").id
     assert db.value("SELECT detail FROM message WHERE chat_id = %s", [chat_id]) == {"notice": "added"}
 
