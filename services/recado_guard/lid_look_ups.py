@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import psycopg
 
+from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_guard.context import Dependencies
 from recado_guard.readiness import wait_until_stored
@@ -33,6 +34,8 @@ class LidLookUps:
     def __init__(self, deps: Dependencies) -> None:
         self._deps = deps
         self._failures: Counter[str] = Counter()
+        self._withheld: set[int] = set()
+        self._last_change = 0  # before those chats were withheld
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.wait(_PAUSE_AFTER_FAILURE if self._failures else _TICK_SECONDS):
@@ -46,6 +49,7 @@ class LidLookUps:
     def look_up_next(self) -> bool:
         """Ask about one number, if one is due and the limit allows. Returns whether it asked."""
         with self._deps.pool.connection() as connection:
+            self._announce_released(connection)
             due = connection.execute(_DUE, {"now": self._deps.clock.now()}).fetchone()
         if due is None:
             self._failures.clear()
@@ -60,6 +64,14 @@ class LidLookUps:
             if self._failures[due.jid] == _TRIES:
                 self._postpone(due.jid, _AFTER_FAILURES)
         return True
+
+    def _announce_released(self, connection: Connection) -> None:
+        (now,) = connection.execute("SELECT ARRAY(SELECT id FROM withheld_chat) AS chats, change FROM newest_numbers")
+        if released := self._withheld.difference(now.chats):
+            connection.execute("SELECT announce_released(%s::int[], %s)", [list(released), self._last_change])
+        self._withheld = set(now.chats)
+        if not self._withheld:
+            self._last_change = now.change
 
     def _count_against_limit(self) -> bool:
         """Take one of the hour's look-ups, leaving one for each chat that may be written to."""

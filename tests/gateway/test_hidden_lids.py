@@ -48,8 +48,10 @@ def test_a_first_message_by_lid_alone_is_never_readable_and_look_ups_keep_to_the
     stored(db, wa.deliver(BRUNO, "outro cliente", lid=True, alias=False))
     assert readable() == [] and agent.execute("TABLE withholding").fetchone()[0]
 
+    cursor = agent.execute("SELECT change FROM archive_head").fetchone().change
     assert [look_ups.look_up_next() for _ in range(3)] == [True, True, False]
     assert readable() == ["outro cliente"] and texts(db) == ["segredo", "outro cliente"]
+    assert agent.execute("SELECT text FROM message WHERE change > %s", [cursor]).fetchall() == [("outro cliente",)]
     assert not agent.execute("TABLE withholding").fetchone()[0]
 
     for n in range(20):
