@@ -1,6 +1,6 @@
 """Fitting an answer into its size budget, with a way on for whatever is left out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -55,8 +55,18 @@ class Messages(Read):
 class PageBuilder:
     """The lines of one answer. It shortens long messages, and takes no more than the budget holds."""
 
-    def __init__(self, call: Call, *, with_chat: bool = False, longest: int = LONGEST_TEXT, query: Query | None = None):
+    def __init__(
+        self,
+        call: Call,
+        *,
+        with_chat: bool = False,
+        longest: int = LONGEST_TEXT,
+        query: Query | None = None,
+        starts: Mapping[int, int] | None = None,
+    ):
+        """A long text is cut around the `query`'s match, or from the offset in `starts` under its number."""
         self._call, self._with_chat, self._longest, self._query = call, with_chat, longest, query
+        self._starts = starts or {}
         self._room = BUDGET
         self._with_number = call.offers("around")
         self.lines: list[Line] = []
@@ -96,6 +106,7 @@ class PageBuilder:
     def _shorten(self, line: Line, source: Source) -> str:
         whole: str = getattr(line, source)
         start = max(self._query.first_match(whole) - self._longest // 3, 0) if self._query else 0
+        start = start or min(self._starts.get(line.number, 0), len(whole) - self._longest // 2)
         end = cut_between_words(whole, start, start + self._longest)
         setattr(line, source, "…" * bool(start) + whole[start:end].rstrip() + "…" * (end < len(whole)))
         return part_cursor(line.number, source, 0 if start else end)

@@ -9,6 +9,7 @@ from recado_mcp.tools import sending
 from recado_mcp.tools.catch_up import catch_up
 from recado_mcp.tools.chats import last_interaction, list_chats
 from recado_mcp.tools.follow_ups import dismiss_follow_up, list_follow_ups
+from recado_mcp.tools.meaning import search_by_meaning
 from recado_mcp.tools.media import get_media
 from recado_mcp.tools.reading import After, AnyChat, Before, ReadMessages, read_messages
 from recado_mcp.tools.searching import SearchMessages, search_messages
@@ -18,6 +19,7 @@ _OURS = (
     list_chats,
     read_messages,
     search_messages,
+    search_by_meaning,
     last_interaction,
     list_follow_ups,
     dismiss_follow_up,

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from recado_core.db.connection import Connection
+from recado_core.db.connection import Connection, scalar
 from recado_core.search.timeline import MessageFilter
 from recado_semantic.question import Word
 from recado_semantic.vectors import MESSAGE, MESSAGE_SQL, Columns, columns_of, joined, taken
@@ -74,7 +74,7 @@ def _recent_shares(connection: Connection, tsqueries: Sequence[str], selection: 
     walk, values = chats.walk("at, id, terms", math.ceil(_RECENT / chats.walks_at_once), None)
     shares = ", ".join(f"avg((terms @@ %(word{index})s::tsquery)::int)::float" for index in range(len(tsqueries)))
     values |= {f"word{index}": tsquery for index, tsquery in enumerate(tsqueries)}
-    return [share or 0.0 for share in connection.execute(f"SELECT {shares} FROM ({walk}) recent", values).fetchall()[0]]
+    return [share or 0.0 for share in scalar(connection, f"SELECT ARRAY[{shares}] FROM ({walk}) recent", values)]
 
 
 def _distinct(messages: Columns) -> Columns:
