@@ -27,7 +27,7 @@ class Pipeline:
         settings = self.settings.model_copy(update=changes)
         status.announce(settings)
         self.transcriber = Transcriber(settings, self._pool, "test", opener, self.open_loads)
-        self.transcriber.take_over()
+        self.transcriber.recover()
 
     def work(self, limit=1000):
         return run_due_jobs(self.settings, self.handlers, limit)

@@ -187,9 +187,9 @@ def test_a_note_outlives_a_few_deaths_of_its_worker_but_not_many(
         for _ in range(deaths):
             with pytest.raises(SystemExit):
                 pipeline.transcribe()
-            pipeline.transcriber.take_over()
+            pipeline.transcriber.recover()
     pipeline.transcribe()
-    assert (pipeline.media(note).status, db.rows("SELECT FROM job")) == (outcome, [])
+    assert (pipeline.media(note).status, db.rows("SELECT kind FROM job WHERE kind <> 'erase'")) == (outcome, [])
 
 
 def test_a_failed_note_is_tried_again_on_demand_but_not_within_a_day(db, wa, pipeline):

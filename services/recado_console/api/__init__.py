@@ -9,6 +9,7 @@ from recado_console.api import (
     preferences,
     sending,
     tokens,
+    transcripts,
     vocabulary,
     webhooks,
 )
@@ -22,6 +23,7 @@ ROUTERS = [
     preferences.router,
     sending.router,
     tokens.router,
+    transcripts.router,
     vocabulary.router,
     webhooks.router,
 ]

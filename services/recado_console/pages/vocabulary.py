@@ -1,15 +1,16 @@
-"""The page that edits the transcription vocabulary."""
+"""The page that edits the transcription vocabulary, and has old audio transcribed again."""
 
 from pathlib import PurePath
 
 from fastapi import APIRouter, Response
 
-from recado_console.api import vocabulary
+from recado_console.api import transcripts, vocabulary
 from recado_console.forms import ORIGINAL, as_posted, merge_lines
 from recado_console.http.dependencies import Database
 from recado_console.http.page_context import Context, Page
 from recado_core.api.console import PackRequest, WordsRequest
 from recado_core.i18n import N_, _
+from recado_core.status.speech import speech_status
 from recado_core.vocabulary.entries import MAX_BYTES, decode
 
 router = APIRouter(prefix="/vocabulary")
@@ -18,7 +19,8 @@ PAGE = Page(router, "/vocabulary", N_("Vocabulary"), "voice", "archive", N_("Spe
 
 @router.get("")
 def show(ctx: Context, connection: Database) -> Response:
-    return ctx.render("vocabulary.html", vocabulary=vocabulary.overview(connection, ctx.preferences))
+    overview = vocabulary.overview(connection, ctx.preferences)
+    return ctx.render("vocabulary.html", vocabulary=overview, transcripts=transcripts.counts(connection))
 
 
 @router.post("")
@@ -48,3 +50,16 @@ def upload(ctx: Context, connection: Database) -> Response:
 @router.post("/remove")
 def remove(ctx: Context, connection: Database) -> Response:
     return ctx.flash(vocabulary.remove_pack(ctx.text("name"), connection).sentence, keep_typed=True)
+
+
+@router.post("/retranscribe")
+def retranscribe(ctx: Context, connection: Database) -> Response:
+    if speech_status(connection).engine == "api":
+        warning = _("These recordings will be sent to the outside transcription service, which may charge for them.")
+        ctx.confirm(_("Transcribe them again?"), warning, _("Transcribe again"))
+    return ctx.flash(transcripts.start(connection).sentence, keep_typed=True)
+
+
+@router.post("/retranscribe/stop")
+def stop_retranscribing(ctx: Context, connection: Database) -> Response:
+    return ctx.flash(transcripts.stop(connection).sentence, keep_typed=True)

@@ -25,7 +25,7 @@ from recado_mcp.parts import Part, load_line, read_part, show_passages
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _SECONDS_TO_ANSWER = 4
 _MOST_PASSAGES = 5
-_MEDIA = """SELECT status, sha256, media_type, is_cut, is_unfinished, scanned_pages, ocr_pending
+_MEDIA = """SELECT status, sha256, media_type, is_cut, is_uncertain, is_unfinished, scanned_pages, ocr_pending
             FROM media WHERE message_id = %s"""
 _WITH_A_FILE = frozenset({"voice", "audio", "photo", "video", "document", "sticker"})
 
@@ -187,6 +187,8 @@ def _notes_on(connection: Connection, media: Any, is_ready: bool, has_text: bool
         notes = [_("It is not ready yet, and the work goes on. Call get_media again in a minute.")]
         engine = speech_status(connection)
         return notes + ([engine.sentence] if media.media_type in ("audio", "video") and engine.state != "ready" else [])
+    if media.status == "no_speech" and media.is_uncertain:
+        return [_("No word could be made out, though someone may be speaking. Listen to it.")]
     if media.status == "no_speech":
         return [_("No speech was heard in it.")]
     if media.status == "document" and media.ocr_pending:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from recado_core.archive import attachments, files
+from recado_core.archive import attachments, files, retranscription
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.jobs import queue
 from recado_core.jobs.queue import Priority
@@ -29,6 +29,7 @@ def request_missing(job: Job) -> None:
             attachments.apply_policy(job.connection, batch, preferences)
     files.resume_unfinished(job.connection)
     files.expire_page_images(job.connection)
+    retranscription.enqueue_marked(job.connection)
     if stored.load(job.connection) != load_copy(job.settings):
         queue.enqueue(job.connection, "correct")
     queue.drop_old_results(job.connection)

@@ -32,7 +32,7 @@ def serve(settings: Settings) -> None:
         threading.Thread(target=run_until_idle, daemon=True).start()
 
     def run_until_idle() -> None:
-        child[0].take_over()
+        child[0].recover()
         has_recovered.set()
         child[0].run_until_idle()
         os._exit(EX_RECYCLE)  # Celery starts a fresh child, and logs nothing

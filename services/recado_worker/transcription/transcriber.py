@@ -15,11 +15,10 @@ from recado_core.db.connection import Pool
 from recado_core.i18n import _, use_locale
 from recado_core.jobs.leases import release_jobs
 from recado_speech import ConfigurationError, Engine, RetryableError, SpeechError
-from recado_worker.media.pending_files import fail_file
 from recado_worker.runtime.job import Handler, Job, Requeue, TransientError
 from recado_worker.runtime.runner import Runner, until_postgres_answers
 from recado_worker.transcription import status
-from recado_worker.transcription.notes import transcribe_slice
+from recado_worker.transcription.notes import give_up, transcribe_slice
 
 PAUSE_SECONDS = 30
 SHORTEST_PAUSE_SECONDS = 3  # or a busy service that names no wait would be sent the whole backlog at once
@@ -41,14 +40,14 @@ class Transcriber:
     ) -> None:
         """`open_loads` counts loads of the model that never ended, in memory that outlives this process."""
         self._settings, self._pool, self._open_engine, self._open_loads = settings, pool, open_engine, open_loads
-        self.runner = Runner(settings, pool, {"transcribe": Handler(self._transcribe, give_up=fail_file)}, worker_id)
+        self.runner = Runner(settings, pool, {"transcribe": Handler(self._transcribe, give_up=give_up)}, worker_id)
         self.lock = threading.Lock()  # the engine does one thing at a time
         self._engine: Engine | None = None
         self._used_at: float | None = None
         self._percent = -1
 
     @until_postgres_answers
-    def take_over(self) -> None:
+    def recover(self) -> None:
         """Release the jobs of the previous process, and pause if loading the model keeps killing it."""
         with self._pool.connection() as connection:
             release_jobs(connection, self.runner.worker_id, crashed=True)

@@ -66,6 +66,7 @@ class PendingFile:
     heard_until: float
     raw_text: str | None
     language: str | None
+    is_uncertain: bool
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def read_next(connection: Connection, sha256: bytes, priority: int) -> None:
 
 
 def pending_file(connection: Connection, sha256: bytes) -> PendingFile | None:
-    query = "SELECT heard_until, raw_text, language FROM file WHERE sha256 = %s AND outcome IS NULL"
+    query = "SELECT heard_until, raw_text, language, is_uncertain FROM file WHERE sha256 = %s AND outcome IS NULL"
     return connection.cursor(row_factory=class_row(PendingFile)).execute(query, [sha256]).fetchone()
 
 
@@ -216,11 +217,18 @@ def _settle(connection: Connection, sha256: bytes) -> None:
         enqueue(connection, "erase", sha256.hex())
 
 
-def store_partial_transcript(connection: Connection, sha256: bytes, heard: PendingFile) -> None:
+def store_partial_transcript(connection: Connection, sha256: bytes, so_far: PendingFile) -> None:
     connection.execute(
-        "UPDATE file SET heard_until = %s, raw_text = %s, language = nullif(%s, '') WHERE sha256 = %s",
-        [heard.heard_until, heard.raw_text, heard.language, sha256],
+        """UPDATE file SET (heard_until, raw_text, language, is_uncertain) = (%s, %s, nullif(%s, ''), %s)
+           WHERE sha256 = %s""",
+        [so_far.heard_until, so_far.raw_text, so_far.language, so_far.is_uncertain, sha256],
     )
+
+
+def store_assessment(connection: Connection, sha256: bytes, main_model: str, is_uncertain: bool) -> None:
+    """Record which set-up of the transcriber went through the file, and whether its result is uncertain."""
+    query = "UPDATE file SET main_model = %s, is_uncertain = %s WHERE sha256 = %s"
+    connection.execute(query, [main_model, is_uncertain, sha256])
 
 
 def store_transcript(

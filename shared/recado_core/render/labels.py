@@ -39,7 +39,9 @@ _KINDS = {
 }
 _MEDIA_STATUSES = {
     "transcript": N_("transcript"),
+    "uncertain_transcript": N_("uncertain transcript: do not quote it as fact"),
     "no_speech": N_("no speech"),
+    "uncertain_no_speech": N_("no word could be made out, though someone may be speaking"),
     "waiting": N_("waiting to be transcribed"),
     "paused": N_("waiting to be transcribed · the engine is paused"),
     "off": N_("not transcribed: transcription is off"),
@@ -128,7 +130,7 @@ def _head(kind: str, detail: Detail, file_name: str | None, seconds: int | None,
         head += f" {duration(seconds)}"
     if file_name and kind in ("document", "business"):
         head += f" {escape_quoted(clipped(file_name, 150))}"
-    if kind in SPEECH or media_status == "transcript":
+    if kind in SPEECH or media_status in ("transcript", "uncertain_transcript"):
         return f"{head} · {_(_MEDIA_STATUSES.get(media_status or 'absent', _MEDIA_STATUSES['failed']))}"
     return head
 

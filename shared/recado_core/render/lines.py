@@ -55,6 +55,7 @@ class Line:
     file_name: str
     media_status: str | None
     awaiting_transcript: bool
+    transcript_uncertain: bool
     forwarded: bool
     edited: bool
     outdated: bool  # it was edited, and the new text could not be read
@@ -181,7 +182,8 @@ def _line_of(row: Any, chat_refs: Mapping[int, ChatRef], owner: str, zone: ZoneI
     elif zone and row.kind == "event":
         label = event_label(row.detail or {}, zone)
     else:
-        label = label_of(row.kind, row.detail, row.file_name, row.seconds, row.media_status)
+        status = f"uncertain_{row.media_status}" if row.is_uncertain else row.media_status
+        label = label_of(row.kind, row.detail, row.file_name, row.seconds, status)
     sender, is_gone = chat_refs.get(row.sender_id), row.deleted or row.kind == "disappeared"
     return Line(
         number=row.id,
@@ -197,6 +199,7 @@ def _line_of(row: Any, chat_refs: Mapping[int, ChatRef], owner: str, zone: ZoneI
         transcript=row.transcript or "",
         file_name=row.file_name or "",
         media_status=row.media_status,
+        transcript_uncertain=bool(row.is_uncertain),
         awaiting_transcript=row.media_status in AWAITED and row.kind in SPEECH,
         forwarded=row.forwarded,
         edited=row.edited and not is_gone,

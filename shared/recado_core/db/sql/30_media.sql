@@ -74,6 +74,7 @@ SELECT (
 CREATE VIEW media AS
 SELECT message_id, media_type, mime, file_name, seconds, coalesce(file.size, attachment.size) AS size, sha256,
     coalesce(on_disk, false) AS on_disk, is_cut, language, engine, model,
+    coalesce(is_uncertain AND outcome IN ('transcript', 'no_speech'), false) AS is_uncertain,
     scanned_pages, ocr_pending, coalesce(is_unfinished, false) AS is_unfinished,
     CASE WHEN outcome = 'transcript' OR media_type IN ('document', outcome) THEN text END AS text,
     CASE

@@ -17,7 +17,7 @@ GRANT EXECUTE ON FUNCTION may_quote TO recado_worker, recado_mcp, recado_guard, 
 CREATE VIEW full_message AS
 SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, message.kind, origin, message.text, detail,
     edited_at IS NOT NULL AS edited, edit_unreadable, deleted_at IS NOT NULL AS deleted,
-    file_name, seconds, media.status AS media_status, media.transcript,
+    file_name, seconds, media.status AS media_status, media.transcript, media.is_uncertain,
     quote_id IS NOT NULL AS is_reply, original.id AS quote_number, original.kind AS quote_kind,
     original.deleted AS quote_deleted, original.from_me AS quote_from_me,
     CASE WHEN original.id IS NULL THEN quote_sender_id ELSE original.author END AS quote_sender_id,
@@ -36,7 +36,7 @@ SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, m
     ) AS reactions
 FROM message
 LEFT JOIN LATERAL (
-    SELECT file_name, seconds, status, CASE WHEN status = 'transcript' THEN text END AS transcript
+    SELECT file_name, seconds, status, is_uncertain, CASE WHEN status = 'transcript' THEN text END AS transcript
     FROM media WHERE message_id = message.id AND message.kind <> 'text' OFFSET 0
 ) media ON true
 LEFT JOIN LATERAL (
