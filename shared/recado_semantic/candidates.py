@@ -51,6 +51,7 @@ class Candidates:
     is_wanted: NDArray[np.bool_]  # the rest are only context: outside the filter, without words, or too far out
     holds: NDArray[np.float32]  # for each of the question's words, a row of 1 where a message has it
     length: NDArray[np.float32]  # in terms
+    is_file: NDArray[np.bool_]  # a document or photo, whose terms are mostly what a machine read in it
     is_question: NDArray[np.float32]
     has_question: NDArray[np.float32]
     is_first_person: NDArray[np.float32]
@@ -94,6 +95,7 @@ def load_candidates(
         is_wanted=column("is_selected", np.bool_) & is_near,
         holds=matches[:-3],
         length=column("length"),
+        is_file=column("is_file", np.bool_),
         is_question=column("is_question"),
         has_question=column("has_question"),
         is_first_person=matches[-3],
@@ -114,6 +116,7 @@ def _rows(
         f"""SELECT id, chat_id AS chat, {SENDER_SQL} AS sender, date_part('epoch', at)::bigint AS at,
                 coalesce({selected}, false) AND terms <> '' AS is_selected, {matches} AS matches,
                 length(terms), hashtext(strip(terms)::text) AS wording,
+                kind = 'document' OR (kind = 'photo' AND is_file_indexed) AS is_file,
                 text LIKE '%%?' AS is_question, strpos(text, '?') > 0 AS has_question,
                 (SELECT string_agg(bits, '' ORDER BY start) FROM message_embedding WHERE id = number) AS embeddings
             FROM unnest(%(numbers)s::bigint[]) AS number, LATERAL (SELECT * FROM message WHERE id = number OFFSET 0) it

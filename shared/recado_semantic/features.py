@@ -54,6 +54,8 @@ WEIGHTS = {
 
 _DAY = 86_400
 _LONG = 60  # terms; more length is no merit
+_USUAL = 10  # terms; nearly every document is longer, and has digits, so neither says anything for it
+_WIDE = 150  # terms; a document with more holds many words by chance
 _LEADING = 10  # messages, whose conversations gain
 _CONVERSATION_SECONDS = 7200
 
@@ -117,7 +119,7 @@ def features_of(
     """Return an array over the candidates for each name in `WEIGHTS`."""
     before, after, messages = candidates.previous, candidates.following, candidates.messages
     opens_conversation = before == len(before) - 1
-    length = np.log1p(candidates.length.clip(0, _LONG))
+    length = np.log1p(candidates.length.clip(0, np.where(candidates.is_file, _USUAL, _LONG)))
     features = {
         **_name_features(messages, chats, hits),
         **period_features(messages["at"], period),
@@ -129,7 +131,7 @@ def features_of(
         "is_question": candidates.is_question,
         "is_first_person": candidates.is_first_person,
         "opens_conversation": opens_conversation,
-        "has_digits": candidates.has_digits,
+        "has_digits": candidates.has_digits * ~candidates.is_file,
         "time_asked_for": candidates.has_time * question.asks_when,
         "number_asked_for": candidates.has_digits * question.asks_for_a_number,
     }
@@ -178,6 +180,7 @@ def _name_features(messages: Columns, chats: ChatFeatures, hits: Sequence[WordHi
 
 def _word_features(candidates: Candidates, hits: Sequence[WordHits]) -> Features:
     before, after, holds = candidates.previous, candidates.following, candidates.holds
+    holds = holds * np.where(candidates.is_file, (_WIDE / np.maximum(candidates.length, _WIDE)) ** 0.3, 1)
     weights = word_weights(hits)
     own = weights @ holds
     # As in BM25, with a word in a neighbour counting as part of one in the message.

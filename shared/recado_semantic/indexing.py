@@ -6,10 +6,13 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from recado_core.db.connection import Connection, as_array, as_json, scalar
+from recado_core.search.passages import PAGE_BREAK
 from recado_semantic.encoder import Encoder, to_bits
 
 PASSAGE_LENGTH = 400  # characters: about as many as the model reads
-MOST_PASSAGES = 100  # of one message: some 45 minutes of speech
+MOST_CHARACTERS = 40_000  # of one message: some 45 minutes of speech
+MOST_FILE_CHARACTERS = 200_000  # of a document, if its size bears that many out: a small file must not cost much
+_MOST_PASSAGES = 1000  # of one message, however short its pages
 _OVERLAP = 60
 _QUEUED_AT_ONCE = 2000
 _EMBEDDED_AT_ONCE = 256
@@ -23,22 +26,33 @@ def passages_of(text: str) -> dict[int, str]:
     """Cut a text into overlapping passages, between words, each under the offset at which it starts."""
     passages: dict[int, str] = {}
     start = 0
-    while len(passages) < MOST_PASSAGES:
+    while True:
         end = start + PASSAGE_LENGTH
+        if (page_end := text.find(PAGE_BREAK, start, end + _OVERLAP)) >= 0:  # none crosses a document's pages
+            if text[start:page_end].strip() and len(passages) < _MOST_PASSAGES:
+                passages[start] = text[start:page_end]
+            start = page_end + 1
+            continue
         if len(text) <= end + _OVERLAP:
             return passages | {start: text[start:]}
         end = text.rfind(" ", end - _OVERLAP, end) + 1 or end
         passages[start] = text[start:end]
         start = text.find(" ", end - _OVERLAP, end) + 1 or end
-    return passages
 
 
 def searchable_texts(connection: Connection, numbers: Collection[int]) -> list[Any]:
-    """Return the `id` and the `text` that is embedded of each of these messages."""
+    """Return the `id` and the `text` that is embedded of each of these messages.
+
+    A document's or photo's own text comes first, so that offsets hold in it too, and only once OCR has finished.
+    """
     return connection.execute(
-        """SELECT id, left(concat_ws(E'\\n', transcript, nullif(text, ''), file_name), %s) AS text
-           FROM unnest(%s::bigint[]) AS number, LATERAL (SELECT * FROM full_message WHERE id = number OFFSET 0) it""",
-        [PASSAGE_LENGTH * MOST_PASSAGES, as_array(numbers)],
+        """SELECT id, concat_ws(E'\\n', (
+               SELECT nullif(left(text, least(%(most)s + 2 * size, %(most_of_file)s)::int), '') FROM media
+               WHERE message_id = it.id AND it.media_status IN ('document', 'image') AND NOT is_unfinished
+           ), left(concat_ws(E'\\n', transcript, nullif(text, ''), file_name), %(most)s)) AS text
+           FROM unnest(%(ids)s::bigint[]) AS number,
+               LATERAL (SELECT * FROM full_message WHERE id = number OFFSET 0) it""",
+        {"most": MOST_CHARACTERS, "most_of_file": MOST_FILE_CHARACTERS, "ids": as_array(numbers)},
     ).fetchall()
 
 

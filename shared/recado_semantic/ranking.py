@@ -41,6 +41,7 @@ _LANGUAGES = {"pt": "portuguese", "es": "spanish"}
 _REPEAT_PENALTY = 3.0  # for words that the same chat has already given
 _SAME_CHAT_PENALTY = 0.1  # for each line already taken from a chat that the question does not name
 _WITH_CONTEXT = 4  # of each 20 lines, the best so many bring the neighbour that they need
+_CHANCE_OF_MANY = 0.4
 _SHORT = 8  # terms; a message this short rarely stands by itself
 
 
@@ -192,6 +193,7 @@ def _scored_by_words(hits: Sequence[WordHits], prior: Prior) -> tuple[Columns, F
 def _seeds(messages: Columns, scores: Floats, count: int) -> set[int]:
     order = np.lexsort((-messages["id"], -messages["at"], -scores))
     order = order[np.isfinite(scores[order])]
+    order = order[np.sort(np.unique(messages["id"][order], return_index=True)[1])]  # a document is one seed
     best_of_each_chat = order[np.sort(np.unique(messages["chat"][order], return_index=True)[1])]
     return {*messages["id"][order[:count]].tolist(), *messages["id"][best_of_each_chat[:_OTHER_CHATS]].tolist()}
 
@@ -206,7 +208,8 @@ def _similarity(
         start = 0
         for row, embeddings in enumerate(candidates.embeddings):
             if passages := scores[start : (start := start + len(embeddings) // EMBEDDING_BYTES)]:
-                similarity[row] = max(passages)
+                # The best of many passages scores well by chance.
+                similarity[row] = max(passages) - _CHANCE_OF_MANY * np.log(max(len(passages) / 3, 1))
                 best[row] = passages.index(max(passages))
     return similarity, best
 

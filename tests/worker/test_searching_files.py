@@ -10,10 +10,17 @@ from PIL import Image
 
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Revoke
+from recado_core.render.file_text import add_passages
+from recado_core.render.lines import load_lines
 from recado_core.search.passages import best_passages, document_terms, joined_pages, pages_of
 from recado_core.search.query import Query
+from recado_core.search.timeline import MessageFilter
+from recado_core.status.indexing import indexing_status
+from recado_semantic.protocol import SearchRequest
+from recado_semantic.ranking import Ranker
 from recado_worker.media.extraction import handler
 from tests.support.documents import encoded, pdf, picture
+from tests.support.embeddings import embed_all, real_encoder
 from tests.support.mcp_service import running_door
 from tests.support.media import GARDEN, hosted
 from tests.support.reading import days_ago
@@ -61,6 +68,27 @@ def test_a_clause_is_found_with_its_page_and_passage_and_moves_no_cursor(door, d
     assert "No passage" in door.text("get_media", message=1, query="multa", page=4)
     assert "it has 4 pages" in door.refusal("get_media", message=1, page=5)
     assert "[page 2 · machine-read]\n> As partes" in door.text("get_media", message=1)
+
+
+def test_a_late_clause_is_found_by_meaning_and_a_long_document_does_not_answer_everything(db, wa, pipeline):
+    clause = "O inquilino poderá manter cães e gatos de pequeno porte."
+    db.store(hosted(wa, pdf(*[FILLER] * 25, clause, FILLER), "document", at=days_ago(3)))
+    small_talk = ["bom dia", "que horas fecha o cartório?", "vou levar o bolo", "o carro está na oficina", "obrigada"]
+    db.store(*(message(BRUNO, text, at=days_ago(day)) for day, text in enumerate(small_talk)))
+    assert indexing_status(db.admin, pipeline.settings).waiting == 1 + 6
+    pipeline.work()
+    embed_all(db)
+    assert indexing_status(db.admin, pipeline.settings).waiting == 0
+    ranker = Ranker()
+    ranker.encoder = real_encoder()
+    pets, car = (
+        ranker.rank(db.admin, SearchRequest(question, MessageFilter(), 5, "pt_BR")).lines[0]
+        for question in ("are pets allowed?", "where is the vehicle?")
+    )
+    add_passages(db.admin, lines := load_lines(db.admin, [pets.number]), [], {pets.number: pets.start})
+    assert (lines[0].passage.page, lines[0].passage.text, car.number) == (26, clause, 5)
+    db.store(Revoke(chat=ANA, at=days_ago(0), target=db.value("SELECT wa_id FROM message WHERE id = 1")))
+    assert db.rows("SELECT FROM embedding WHERE message_id = 1") == []
 
 
 def test_a_receipt_is_found_by_its_amount_and_a_scanned_page_is_shown(door, db, wa, pipeline, monkeypatch):

@@ -16,6 +16,7 @@ from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 from recado_core.people.lookup import MAX_TYPED, find_chat, list_chats
 from recado_core.people.names import ChatRef
+from recado_core.render.file_text import add_passages
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.engine import search
 from recado_core.search.timeline import MessageFilter
@@ -60,20 +61,24 @@ def show_found(
     rows = list_chats(connection, q, ctx.preferences.region, None, MATCHING_CHATS) if is_a_name else []
     selection = MessageFilter(chat_ids=[party.id] if party else None)
     numbers, spellings, notes, problem, by_meaning = [], [], [], "", by == "meaning"
+    clauses, starts = [], {}
     try:
         if not by_meaning:
             found = search(connection, q, selection, LISTED + 1, position_of(connection, before))
             numbers = [position.id for position in found.positions]
+            clauses = found.query.required
             spellings = [spelling for near in found.respelled.values() for spelling in near]
             by_meaning = not (by or numbers or rows or before)
         if by_meaning:
             ranking = rank_by_meaning(settings, SearchRequest(q, selection, CLOSEST, ctx.preferences.locale))
             numbers, notes = [line.number for line in ranking.lines], coverage_notes(settings, ranking)
+            starts = {line.number: line.start for line in ranking.lines}
             if numbers and not by:
                 notes.insert(0, _("No message has those words, so these are the closest in meaning."))
     except Refusal as refusal:
         problem = str(refusal)
     lines = sorted(load_lines(connection, numbers[:LISTED]), key=lambda line: numbers.index(line.number))
+    add_passages(connection, lines, clauses, starts)
     return ctx.render(
         "found.html",
         q=q,

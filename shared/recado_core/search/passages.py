@@ -13,7 +13,7 @@ from recado_core.text.folding import fold
 
 PASSAGE_LENGTH = 400
 _LINE_LENGTH = 160
-_PAGE_BREAK = "\f"
+PAGE_BREAK = "\f"
 _MOST_BYTES_OF_TERMS = 700_000  # with the caption's they must fit in a megabyte
 _MOST_MATCHES = 2000  # of one clause in one text
 _NOT_SPACE = re.compile(r"\S")
@@ -30,11 +30,11 @@ class Passage:
 
 def joined_pages(pages: Iterable[str]) -> str:
     """Return pages as the one text that is stored."""
-    return _PAGE_BREAK.join("\n".join(storable(page).splitlines()).strip() for page in pages)
+    return PAGE_BREAK.join("\n".join(storable(page).splitlines()).strip() for page in pages)
 
 
 def pages_of(text: str) -> list[str]:
-    return text.split(_PAGE_BREAK)
+    return text.split(PAGE_BREAK)
 
 
 def document_terms(text: str) -> str:
@@ -83,7 +83,7 @@ def passage_at(text: str, offset: int) -> Passage:
 
 
 def page_at(text: str, offset: int) -> int:
-    return text.count(_PAGE_BREAK, 0, offset) + 1
+    return text.count(PAGE_BREAK, 0, offset) + 1
 
 
 def page_span(text: str, page: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recado_core.config.settings import Settings
-from recado_core.db.connection import Connection
+from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
 from recado_core.text.formatting import format_number
 
@@ -23,7 +23,18 @@ class IndexingStatus:
 
 
 def indexing_status(connection: Connection, settings: Settings) -> IndexingStatus:
-    """Report on the whole archive, for its owner."""
+    """Report on the whole archive, for its owner: the files that are still to be read, then the embeddings."""
+    files: int = scalar(connection, "SELECT waiting FROM media_backlog")  # first, since reading one queues its message
+    embeddings = _embedding_status(connection, settings)
+    if not files:
+        return embeddings
+    sentence = _("Files still to be fetched or read: {count}.").format(count=format_number(files))
+    return IndexingStatus(
+        files + embeddings.waiting, f"{sentence} {embeddings.sentence}" if embeddings.waiting else sentence
+    )
+
+
+def _embedding_status(connection: Connection, settings: Settings) -> IndexingStatus:
     if settings.search_model == "off":
         return IndexingStatus(0, _("Search by meaning goes by words alone, since RECADO_SEARCH_MODEL is off."))
     (row,) = connection.execute(_WAITING)
