@@ -109,10 +109,22 @@ def render_preview(ctx: RequestContext, preview: StoredPreview, state: PreviewSt
         send_at=preview.send_at and preview.send_at.astimezone(zone),
         send_at_text=_day_and_time(ctx, preview),
         edited=preview.original_text is not None,
+        number=_sent_number(ctx, preview) if state == "sent" else None,
         warnings=warnings_for(ctx, preview) if is_live else [],
         token=preview.token_name,
         expires_at=(preview.prepared_at + LIFETIME).astimezone(ctx.preferences.zone),
     )
+
+
+def _sent_number(ctx: RequestContext, preview: StoredPreview) -> int | None:
+    number: int | None = ctx.value(
+        """SELECT id FROM agent.message
+           WHERE chat_id = ANY (ARRAY(SELECT chat_id FROM known_address WHERE jid = ANY (%(jids)s)))
+               AND wa_id = %(wa_id)s AND from_me""",
+        jids=preview.aliases,
+        wa_id=preview.wa_id,
+    )
+    return number
 
 
 def describe_state(ctx: RequestContext, preview: StoredPreview, state: PreviewState) -> tuple[str, str]:

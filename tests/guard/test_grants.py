@@ -24,5 +24,6 @@ def test_a_hosted_apps_message_waits_for_the_owner_in_every_mode_and_outlives_a_
     with hosted.door.client(token=access, elicitation_callback=yes) as agent:
         assert "/waiting/" in agent.call("send_message", **call) and guard.gateway.sent == []
     guard.owner.approve(call["code"])
-    assert hosted.door.json("send_message", token=access, **call)["state"] == "sent" and len(guard.gateway.sent) == 1
+    sent = hosted.door.json("send_message", token=access, **call)
+    assert sent["number"] == guard.db.value("SELECT id FROM message WHERE from_me") and len(guard.gateway.sent) == 1
     assert guard.db.rows("SELECT token_name, decided_by FROM audit WHERE event = 'sent'") == [("claude", "owner")]

@@ -92,6 +92,7 @@ class SendResult(Answer):
     recipient: str
     message: str  # as it goes out
     edited: bool  # by the owner
+    number: int | None = None  # of the sent message, which a reaction lacks
     link: str = ""  # to the owner's page, while it waits
 
 
@@ -193,6 +194,9 @@ def _outcome(call: Call, preview: Preview) -> SendResult:
         message=preview.text,
         edited=preview.edited,
     )
+    if preview.number:
+        outcome.number = preview.number
+        outcome.text += " " + _("It is message #{number}.").format(number=preview.number)
     if preview.state == "waiting":
         outcome.link = _link(call, preview.code)
         outcome.text += " " + _("Give the user this link, where the owner can see it: {link}").format(link=outcome.link)

@@ -78,6 +78,7 @@ class Preview(Model):
     send_at: datetime | None = None
     send_at_text: str = ""
     edited: bool = False  # by the owner
+    number: int | None = None  # in the archive, once it is sent and stored
     warnings: list[str]  # as things stand now
     token: str
     expires_at: datetime
