@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("voice", "pipeline", "ingest", "reading", "interfaces", "archive", "starting")
+BENCHMARKS = (
+    "voice",
+    "pipeline",
+    "ingest",
+    "reading",
+    "meaning",
+    "meaning_at_scale",
+    "interfaces",
+    "archive",
+    "starting",
+)
 
 names = sys.argv[1:] or BENCHMARKS
 if unknown := set(names) - set(BENCHMARKS):

@@ -1,6 +1,7 @@
 """The read tools through a real MCP client, at 10,000 and 1,000,000 messages, beside SQLite behind the same SDK.
 
-Calls of every kind take turns, so that a busy moment slows them all alike. BENCH_TRANSPORT=sse measures `/sse`.
+Calls of every kind take turns, so that a busy moment slows them all alike. BENCH_TRANSPORT=sse measures `/sse`,
+and BENCH_SIZE sets the larger size.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from recado_core.db.connection import connect
 from recado_core.people import tokens
-from recado_core.search.word_forms import inflections
+from recado_core.search.word_forms import forms_of
 from recado_core.text.folding import fold
 from recado_launcher.probe import answers
 from tests.bench import corpus
@@ -32,7 +33,7 @@ from tests.support.servers import AGENT_TOKEN
 from tests.support.stack import free_ports
 from tests.support.waiting import wait_for
 
-SIZES = (10_000, 1_000_000)
+SIZES = (10_000, int(os.environ.get("BENCH_SIZE", 1_000_000)))
 SEARCHES, SLOW_SEARCHES, ROUNDS = 400, 60, 200
 
 
@@ -120,10 +121,12 @@ async def _searches(size, ours, theirs):
         await ours("search_messages", {"query": " ".join(words)})
         await theirs("fts5", {"words": " ".join(words)})
     for index, words in enumerate(_queries(SEARCHES, seed=size)):
-        forms = {"words": " ".join("|".join(form for form in inflections(w) if form in existing) for w in words)}
+        groups = ([form for form in forms_of(word) if existing.issuperset(form.split())] for word in words)
+        forms = {"words": " ".join("|".join(group).replace(" ", "_") for group in groups)}
         elapsed, text = await ours("search_messages", {"query": " ".join(words)})
         # With no hit ours goes on to near spellings, which the rivals do not try.
         times["Recado"].append(elapsed)
+        times["An empty tool"].append((await theirs("empty", {}))[0])
         if "near spellings" not in text and "No message matches" not in text:
             times["Recado, searches with a hit"].append(elapsed)
         for name, tool in [("SQLite FTS5", "fts5")] + [("SQLite LIKE", "like")] * (index < SLOW_SEARCHES):

@@ -51,6 +51,13 @@ def hard_cases(size):
         "no hit, by that sender, in one kind": {"query": "xilofonezinho", "sender": largest, "kind": "voice"},
         "a middling word, by the owner": {"query": "orçamento", "sender": "me"},
         "a common word, two years back": {"query": "de", "before": "2y"},
+        "a common verb, in all its forms": {"query": "fazer"},
+        "a short prefix": {"query": "co*"},
+        "a common word, without a commoner one": {"query": "casa -de"},
+        "mentions of the owner": {"mentions_me": True},
+        "no query: one sender's documents": {"sender": largest, "kind": "document"},
+        "no query: links in direct chats": {"kind": "link", "chats": "direct"},
+        "no query: groups": {"chats": "groups"},
     }
     return {name: ("search_messages", arguments, 1) for name, arguments in searches.items()} | {
         "search, 100 pages deep": ("search_messages", {"query": "casa"}, 100),

@@ -25,15 +25,16 @@ from recado_core.db.connection import connect, scalar
 from recado_core.people import tokens
 from recado_core.render.lines import format_content, load_lines
 from recado_core.search import terms
+from recado_core.text.words import words_of
 from recado_launcher.embedded_servers import Postgres
 from tests.bench import corpus
 from tests.support.servers import AGENT_TOKEN, PASSWORD
 from tests.support.waiting import wait_for
 
 _BATCH = 5000
+# Its ids rise with time, which lets FTS5 stop at the newest hits.
 _SQLITE_SCHEMA = """
-    CREATE TABLE message (id INTEGER PRIMARY KEY, at INTEGER, author TEXT, content TEXT, words TEXT);
-    CREATE INDEX message_by_time ON message (at);
+    CREATE TABLE message (id INTEGER PRIMARY KEY, number INTEGER, at INTEGER, author TEXT, content TEXT, words TEXT);
     CREATE VIRTUAL TABLE message_words USING fts5(words, content=message, content_rowid=id);
 """
 
@@ -68,7 +69,7 @@ def datasets(sizes):
 
 
 def _folder_in(parent):
-    sources = [Path(module.__file__).read_bytes() for module in (corpus, terms)]
+    sources = [Path(module.__file__).read_bytes() for module in (corpus, terms)] + [_SQLITE_SCHEMA.encode()]
     today = datetime.now(UTC).date().isoformat().encode()
     digest = hashlib.sha256(b"".join([today, *sources, *schema.migrations().values()])).hexdigest()
     folder = parent / f"reading-{digest[:12]}"
@@ -108,7 +109,7 @@ def _copy_to_sqlite(connection, path):
         rival.executescript(_SQLITE_SCHEMA)
         for start in range(1, scalar(connection, "SELECT max(id) FROM message") + 1, _BATCH):
             lines = load_lines(connection, range(start, start + _BATCH))
-            rival.executemany("INSERT INTO message VALUES (?, ?, ?, ?, ?)", sorted(map(_row_of, lines)))
+            rival.executemany("INSERT INTO message VALUES (?, ?, ?, ?, ?, ?)", sorted(map(_row_of, lines)))
         rival.executescript(
             """INSERT INTO message_words (message_words) VALUES ('rebuild');
                INSERT INTO message_words (message_words) VALUES ('optimize'); ANALYZE"""
@@ -118,5 +119,6 @@ def _copy_to_sqlite(connection, path):
 
 def _row_of(line):
     author = f"{line.sender} → {line.chat.label}" if line.from_me or line.chat.is_group else line.sender
-    words = " ".join(terms.words_of(f"{line.text} {line.file_name}"))
-    return line.number, int(line.at.timestamp()), author, format_content(line), f" {words} "
+    words = " ".join(words_of(f"{line.text} {line.file_name}"))
+    at = int(line.at.timestamp())
+    return at << 24 | line.number, line.number, at, author, format_content(line), f" {words} "

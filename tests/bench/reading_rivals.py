@@ -18,8 +18,8 @@ def serve(path, port):
     database.execute("PRAGMA cache_size = -131072")  # as much as Postgres has
     server = MCPServer("rivals", log_level="ERROR")
 
-    def lines(source, values):
-        query = f"SELECT id, at, author, content FROM {source} ORDER BY at DESC, id DESC LIMIT {HITS}"
+    def lines(source, order, values):
+        query = f"SELECT number, at, author, content FROM {source} ORDER BY {order} DESC LIMIT {HITS}"
         return "\n".join(
             f"[{datetime.fromtimestamp(at, ZONE):%Y-%m-%d %H:%M}] #{number} {author}: {content}"
             for number, at, author, content in reversed(database.execute(query, values).fetchall())
@@ -29,17 +29,20 @@ def serve(path, port):
     def empty() -> str:
         return ""
 
-    # `words` is like `casa|casas azul`: each group must occur, in any of its forms.
+    # `words` is like `casa|casas azul`, with `_` for a space: each group must occur, in any of its forms.
     @server.tool(structured_output=False)
     def fts5(words: str) -> str:
         match = " AND ".join("(" + " OR ".join(f'"{form}"' for form in word.split("|")) + ")" for word in words.split())
-        return lines("message_words JOIN message ON id = message_words.rowid WHERE message_words MATCH ?", [match])
+        source = "message_words JOIN message ON id = message_words.rowid WHERE message_words MATCH ?"
+        return lines(source, "message_words.rowid", [match])
 
     @server.tool(structured_output=False)
     def like(words: str) -> str:
         groups = [word.split("|") for word in words.split()]
         where = " AND ".join("(" + " OR ".join(["words LIKE ?"] * len(forms)) + ")" for forms in groups)
-        return lines(f"message WHERE {where}", [f"% {form} %" for forms in groups for form in forms])
+        return lines(
+            f"message WHERE {where}", "id", [f"% {form.replace('_', ' ')} %" for forms in groups for form in forms]
+        )
 
     app = server.streamable_http_app()
     app.router.routes += server.sse_app().routes
