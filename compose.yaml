@@ -18,6 +18,7 @@ x-settings: &settings {
   RECADO_SEND_ALL_AUDIO, RECADO_MEDIA_BUDGET_MB,
   RECADO_SEND_ALL_AUDIO, RECADO_MEDIA_BUDGET_MB,
   RECADO_TRANSCRIBE_GROUPS, RECADO_BASE_VOCABULARY, RECADO_MEDIA_RETENTION_DAYS, RECADO_MESSAGE_RETENTION_DAYS,
+  RECADO_SEARCH_MODEL,
   RECADO_KEEP_DISAPPEARING, RECADO_EVOLUTION_URL, RECADO_EVOLUTION_INSTANCE, RECADO_WEBHOOK_PORT, RECADO_WEBHOOK_URL,
   RECADO_NEW_ARCHIVE, RECADO_OAUTH, RECADO_ASSISTANT_URL }
 
@@ -98,7 +99,7 @@ services:
     command: recado service worker
     environment: {<<: *settings, RECADO_PROXY}
     networks: [queue, database, default]
-    volumes: ["worker:/data/worker", "media:/data/media", "transfers:/data/transfers"]
+    volumes: ["worker:/data/worker", "media:/data/media", "transfers:/data/transfers", "models:/models"]
 
   # Celery: voice notes to text. For more of them: docker compose up --scale transcriber=2
   transcriber:
@@ -135,7 +136,7 @@ services:
     extends: {file: deploy/ports.yaml, service: "mcp${RECADO_HOST:+-published}"}
     command: recado service mcp
     networks: [database, default, funnel]
-    volumes: ["mcp:/data/mcp:ro", "media:/data/media:ro", "agent-socket:/data/run/agent"]
+    volumes: ["mcp:/data/mcp:ro", "media:/data/media:ro", "models:/models:ro", "agent-socket:/data/run/agent"]
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_MCP_PORT:-8765}/healthz"]}
 
   # The owner's door, on port 8766: on loopback, unless RECADO_HOST is set.
@@ -148,6 +149,7 @@ services:
       - console:/data/console
       - media:/data/media
       - transfers:/data/transfers
+      - models:/models:ro
       - owner:/data/owner # the owner's token, once the console has replaced it
       - owner-socket:/data/run/owner
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_CONSOLE_PORT:-8766}/healthz"]}
