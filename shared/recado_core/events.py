@@ -153,6 +153,22 @@ class ChatInfo(Model):
     demoted: list[Jid] | None = None  # stop being admins at `at`
 
 
+class ChatState(Model):
+    """How the owner has filed a chat on the phone. None leaves one as it is, and each yields only to a later one."""
+
+    type: Literal["chat_state"] = "chat_state"
+    jid: Jid
+    at: Time
+    archived: bool | None = None
+    pinned: bool | None = None
+    muted_until: Time | None = None  # 0 is not muted, and `LAST_TIME` is always
+
+
+class PhoneSettings(Model):
+    type: Literal["phone_settings"] = "phone_settings"
+    unarchives_chats: bool  # at a new message: "Keep chats archived" is off
+
+
 class Account(Model):
     """Whose WhatsApp this is."""
 
@@ -180,6 +196,7 @@ class Unreadable(Model):
 
 
 Amendment = Edit | Revoke | Reaction | Keep
-Event = Message | Amendment | Alias | Contact | ChatInfo | Account | HistoryProgress | Unreadable
+ChatFacts = ChatInfo | ChatState
+Event = Message | Amendment | Alias | Contact | ChatFacts | PhoneSettings | Account | HistoryProgress | Unreadable
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -125,10 +125,17 @@ class FakeWhatsApp:
     def not_on_whatsapp(self, phone: str) -> None:
         self._directory.absent.add(phone.removeprefix("+"))
 
-    def group(self, name: str, members: Iterable[str]) -> Jid:
+    def group(self, name: str, members: Iterable[str], *, admins: Iterable[str] = (), description: str = "") -> Jid:
         """Create a group that the owner is in, without telling the client."""
         people = [self.owner, *map(self.person, members)]
-        return self._call(lambda: self._directory.add_group(name, people).jid)
+        chosen = [*map(self.person, admins)]
+
+        def add() -> Jid:
+            group = self._directory.add_group(name, people)
+            group.admins, group.description = chosen, description
+            return group.jid
+
+        return self._call(add)
 
     def let_only_admins_write(self, group: str) -> None:
         self._directory.groups[Jid(group)].only_admins_write = True
@@ -141,6 +148,26 @@ class FakeWhatsApp:
             value.contactAction.fullName, value.contactAction.firstName = name, name.partition(" ")[0]
             changes.append((["contact", self.person(phone).phone_jid], value))
         self._call(lambda: self._server.publish(appstate.CONTACTS, changes))
+
+    def file_chat(
+        self, jid: str, *, archived: bool | None = None, pinned: bool | None = None, muted_until: int | None = None
+    ) -> None:
+        """Archive, pin or mute a chat on the phone, or undo that. muted_until: seconds; 0 unmutes, -1 is always."""
+        value = sync_action.SyncActionValue
+        patches: list[tuple[str, appstate.Change]] = []
+        if archived is not None:
+            patches.append(("regular_low", (["archive", jid], value(archiveChatAction={"archived": archived}))))
+        if pinned is not None:
+            patches.append(("regular_low", (["pin_v1", jid], value(pinAction={"pinned": pinned}))))
+        if muted_until is not None:
+            mute: Any = {"muted": bool(muted_until), "muteEndTimestamp": max(muted_until * 1000, -1)}
+            patches.append(("regular_high", (["mute", jid], value(muteAction=mute))))
+
+        def publish() -> None:
+            for collection, change in patches:
+                self._server.publish(collection, [change])
+
+        self._call(publish)
 
     # Towards the client
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from recado_core.events import Alias, Event, Kind, Message
+from recado_core.events import LAST_TIME, Alias, Event, Kind, Message
 from recado_core.identifiers import is_lid, is_phone, join_jid, parse_jid
 from recado_gateway.convert.encrypted import Secrets
 from recado_gateway.protos import library
@@ -92,6 +92,11 @@ def unix_seconds(claimed: int) -> int:
     while claimed > _LAST_SECOND:
         claimed //= 1000
     return claimed
+
+
+def mute_end(claimed: int) -> int:
+    """Return until when a chat is muted. "Always" is -1, which an unsigned field holds as its largest values."""
+    return LAST_TIME if not 0 <= claimed < 2**62 else min(unix_seconds(claimed), LAST_TIME)
 
 
 def id_of(claimed: str) -> str:

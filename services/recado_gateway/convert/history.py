@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from recado_core.events import ChatInfo, Contact, Event, HistoryProgress, Keep, Reaction
+from recado_core.events import ChatInfo, ChatState, Contact, Event, HistoryProgress, Keep, PhoneSettings, Reaction
 from recado_core.identifiers import is_broadcast_list, is_group, is_person, is_status_or_channel
 from recado_gateway.convert import calls
 from recado_gateway.convert.envelope import (
@@ -16,6 +16,7 @@ from recado_gateway.convert.envelope import (
     id_of,
     jid_in,
     jids_in,
+    mute_end,
     seconds_of,
 )
 from recado_gateway.convert.live import NO_NAMES, TOO_DEEP
@@ -39,6 +40,8 @@ Names = dict[str, tuple[int, str, str]]  # by author: when, push name, business 
 def read_blob(payload: bytes, arrival: Arrival) -> Iterator[Event]:
     sync = repaired(_ShallowSync.FromString(_first_field(payload)))
     yield from _people(sync)
+    if sync.globalSettings.HasField("autoUnarchiveChats"):
+        yield PhoneSettings(unarchives_chats=sync.globalSettings.autoUnarchiveChats)
     for conversation in sync.conversations:
         try:
             yield from _conversation(repaired(_ShallowConversation.FromString(conversation)), arrival)
@@ -76,7 +79,11 @@ def _conversation(conversation: Any, arrival: Arrival) -> Iterator[Event]:
         return
     yield from _facts(conversation, chat, arrival)  # first, so that a locked chat is never seen
     names: Names = {}
-    for at, data in _oldest_first(conversation, arrival):
+    rows = _oldest_first(conversation, arrival)
+    # The phone described the chat no earlier than its last message, and what comes live is newer.
+    as_of = min(max(rows[-1][0] if rows else 0, arrival.past_time(conversation.conversationTimestamp)), arrival.at)
+    yield from _state(conversation, chat, as_of)
+    for at, data in rows:
         try:
             row = web.WebMessageInfo.FromString(data)
         except DecodeError as error:
@@ -99,6 +106,18 @@ def _facts(conversation: Any, chat: str, arrival: Arrival) -> Iterator[Event]:
     if conversation.HasField("ephemeralExpiration"):
         set_at = arrival.past_time(conversation.ephemeralSettingTimestamp)
         yield ChatInfo(jid=chat, at=set_at, timer=seconds_of(conversation.ephemeralExpiration))
+
+
+def _state(conversation: Any, chat: str, at: int) -> Iterator[Event]:
+    state = ChatState(
+        jid=chat,
+        at=at,
+        archived=conversation.archived if conversation.HasField("archived") else None,
+        pinned=bool(conversation.pinned) if conversation.HasField("pinned") else None,
+        muted_until=mute_end(conversation.muteEndTime) if conversation.HasField("muteEndTime") else None,
+    )
+    if state != ChatState(jid=chat, at=at):
+        yield state
 
 
 def _oldest_first(conversation: Any, arrival: Arrival) -> list[tuple[int, bytes]]:

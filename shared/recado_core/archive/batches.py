@@ -7,13 +7,13 @@ from typing import Any
 
 import psycopg
 
-from recado_core.archive import amendments, disappearing, quotes
+from recado_core.archive import amendments, chat_state, disappearing, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
 from recado_core.archive.messages import store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
-from recado_core.events import Account, Alias, Authored, ChatInfo, Contact, Event, Message, Unreadable
+from recado_core.events import Account, Alias, Authored, ChatInfo, ChatState, Contact, Event, Message, Unreadable
 
 # Faults that an event causes, rather than the server: trying again would not help.
 _FAULTS_OF_CONTENT = (
@@ -82,6 +82,12 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
     added = store_messages(connection, people, messages, preferences)
     store_contacts(connection, people, by_type["contact"])
     store_chat_info(connection, people, by_type["chat"])
+    chat_state.store_chat_states(connection, people, by_type["chat_state"])
+    for settings in by_type["phone_settings"]:
+        connection.execute("UPDATE bridge SET unarchives_chats = %s", [settings.unarchives_chats])
+    if added or aliases or by_type["chat_state"] or by_type["phone_settings"]:
+        touched = None if aliases or by_type["phone_settings"] else set(people.ids.values())
+        chat_state.unarchive_active_chats(connection, touched)
     if reactions := by_type["reaction"]:
         amendments.store_reactions(connection, people, reactions)
     if changes:
@@ -124,7 +130,7 @@ def _addresses_in(events: Iterable[Event]) -> Iterator[str]:
                 yield event.sender
             if isinstance(event, Message) and event.quote:
                 yield from filter(None, (event.quote.sender, event.quote.chat))
-        elif isinstance(event, Contact):
+        elif isinstance(event, Contact | ChatState):
             yield event.jid
         elif isinstance(event, ChatInfo):
             yield from (event.jid, *(event.promoted or ()), *(event.demoted or ()))

@@ -91,6 +91,15 @@ _INHERIT = """
         timer = CASE WHEN gone.timer_set_at > coalesce(chat.timer_set_at, '-infinity')
             THEN gone.timer ELSE chat.timer END,
         timer_set_at = greatest(chat.timer_set_at, gone.timer_set_at),
+        archived = CASE WHEN gone.archived_at > coalesce(chat.archived_at, '-infinity')
+            THEN gone.archived ELSE chat.archived END,
+        archived_at = greatest(chat.archived_at, gone.archived_at),
+        pinned = CASE WHEN gone.pinned_at > coalesce(chat.pinned_at, '-infinity')
+            THEN gone.pinned ELSE chat.pinned END,
+        pinned_at = greatest(chat.pinned_at, gone.pinned_at),
+        muted_until = CASE WHEN gone.muted_at > coalesce(chat.muted_at, '-infinity')
+            THEN gone.muted_until ELSE chat.muted_until END,
+        muted_at = greatest(chat.muted_at, gone.muted_at),
         dismissed_until = CASE WHEN gone.dismissed_at > coalesce(chat.dismissed_at, '-infinity')
             THEN gone.dismissed_until ELSE chat.dismissed_until END,
         dismissed_at = greatest(chat.dismissed_at, gone.dismissed_at),
@@ -252,12 +261,14 @@ TABLES: Mapping[str, TableRules] = {
         merge=(_INHERIT, "DELETE FROM chat WHERE id = %(gone)s"),
         purge=(
             """UPDATE chat SET saved_name = NULL, business_name = NULL, chosen_name = NULL, chosen_at = NULL,
-                   dismissed_at = NULL, dismissed_until = NULL, dismissed_after = NULL
+                   dismissed_at = NULL, dismissed_until = NULL, dismissed_after = NULL, archived = false,
+                   archived_at = NULL, pinned = false, pinned_at = NULL, muted_until = NULL, muted_at = NULL
                WHERE id = %(chat)s AND message_count = 0""",
         ),
         export={
             "chats": """SELECT jid, saved_name, business_name, chosen_name, timer AS disappearing_seconds, hidden,
-                forgotten_at, dismissed_at, dismissed_until FROM chat WHERE id = ANY (%(ids)s)"""
+                forgotten_at, dismissed_at, dismissed_until, archived, pinned, muted_until
+                FROM chat WHERE id = ANY (%(ids)s)"""
         },
     ),
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from recado_core.events import Contact, Event
 from recado_core.identifiers import is_person
+from recado_gateway.backends.neonize.chat_settings import ChatSettingsWatcher
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.process import SessionProcess
 from recado_gateway.backends.neonize.store import SessionDamaged, SessionStore
@@ -33,12 +34,13 @@ class PeriodicSync:
         self._pairs: set[tuple[str, str]] = set()
         self._groups: set[str] = set()
         self._next_groups = 0.0
+        self._chat_settings = ChatSettingsWatcher(inbox, store)
 
     def run(self, process: SessionProcess) -> None:
         """Run the tasks every second, until the process ends."""
         while not process.wait(_ROUND_SECONDS):
             if self._inbox.status.current.backend_state == "connected":
-                for task in (self._sync_presence, self._sync_contacts, self._sync_groups):
+                for task in (self._sync_presence, self._sync_contacts, self._sync_chat_settings, self._sync_groups):
                     try:
                         task(process)
                     except SessionDamaged as error:  # the library would acknowledge what it cannot decrypt
@@ -85,6 +87,9 @@ class PeriodicSync:
                 yield Contact(
                     jid=jid, at=0, saved_name=saved_name, business_name=business or None, push_name=push or None
                 )
+
+    def _sync_chat_settings(self, _: SessionProcess) -> None:
+        self._chat_settings.spool_changes()
 
     def _sync_groups(self, process: SessionProcess) -> None:
         """Fetch groups' subjects and admins, with one query to WhatsApp a round at most."""

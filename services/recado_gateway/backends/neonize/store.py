@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from recado_core.events import Account
 from recado_core.identifiers import lid_jid, parse_jid, phone_jid
@@ -17,6 +17,12 @@ log = logging.getLogger(__name__)
 
 class SessionDamaged(StorageError):
     """`session.db` is corrupt."""
+
+
+class ChatSettings(NamedTuple):
+    archived: bool
+    pinned: bool
+    muted_until: int
 
 
 class SessionStore:
@@ -40,6 +46,10 @@ class SessionStore:
 
     def pairs(self) -> list[tuple[str, str]]:
         return [(phone_jid(phone), lid_jid(lid)) for phone, lid in self._rows("whatsmeow_lid_map", "pn, lid")]
+
+    def chat_settings(self) -> dict[str, ChatSettings]:
+        rows = self._rows("whatsmeow_chat_settings", "chat_jid, archived, pinned, muted_until")
+        return {jid: ChatSettings(bool(archived), bool(pinned), muted) for jid, archived, pinned, muted in rows}
 
     def changed_at(self) -> int:
         return self._path.stat().st_mtime_ns if self._path.exists() else 0
