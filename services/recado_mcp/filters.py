@@ -63,7 +63,7 @@ class Filters:
         author = find_person(connection, sender, region) if sender.strip() and not from_me else None
         if author and author.is_self:
             author, from_me = None, True
-        return cls(find_chat(connection, chat, region) if chat.strip() else None, author, from_me, kind, start, end)
+        return cls(chat_to_read(call, connection, chat) if chat.strip() else None, author, from_me, kind, start, end)
 
     @classmethod
     def resumed(
@@ -84,7 +84,7 @@ class Filters:
             before=moment_at(before) if before else None,
         )
         if chat.strip():  # a merge may have given it another id since
-            filters = replace(filters, chat=find_chat(connection, chat, call.preferences.region))
+            filters = replace(filters, chat=chat_to_read(call, connection, chat))
         return filters, Position(moment_at(at), number)
 
     def cursor(self, purpose: Purpose, at: datetime, number: int, query: str = "") -> str:
@@ -109,6 +109,10 @@ class Filters:
     @property
     def subject(self) -> str:
         return self.chat.title if self.chat else _("All chats")
+
+
+def chat_to_read(call: Call, connection: Connection, typed: str) -> ChatRef:
+    return find_chat(connection, typed, call.preferences.region, prefer_exact=True)
 
 
 def date_of(call: Call, typed: str, *, is_end: bool = False) -> datetime | None:

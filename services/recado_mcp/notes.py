@@ -5,13 +5,14 @@ from typing import Any
 
 from recado_core.db.connection import Connection
 from recado_core.i18n import N_, _
-from recado_core.search.timeline import MessageFilter, earliest
+from recado_core.search.timeline import MessageFilter, earliest, latest
 from recado_core.status.bridge import Health
 from recado_core.text.formatting import local_time
 from recado_mcp.definition import Call
 
 OUTAGES_SHOWN = 3
 _A_BLINK = timedelta(seconds=30)  # WhatsApp keeps messages through a reconnection
+_THIN_ARCHIVE, _NEAR_THE_EDGE = timedelta(90), timedelta(30)
 _OUTAGE = N_(
     "Outage: the bridge was down from {start} to {end}. WhatsApp normally delivers such messages afterwards, "
     "but some may be missing."
@@ -73,15 +74,35 @@ def outage_notes(
 
 
 def start_notes(call: Call, connection: Connection, selection: MessageFilter) -> list[str]:
-    """Say where the archive starts, if the read reaches back further."""
+    """Say where the archive starts, if the read reaches back further, and advise an import if that could help."""
     first = earliest(connection, MessageFilter(selection.chat_ids), 1)
     if first and selection.after and first[0].at <= selection.after:
         return []
-    if first:
-        fact = _("The archive starts at {time} here.").format(time=local_time(first[0].at, call.zone))
+    start = first[0].at if first else None
+    if start:
+        fact = _("The archive starts at {time} here.").format(time=local_time(start, call.zone))
     else:
         fact = _("The archive holds no messages here.")
+    if not _may_lack_history(call, connection, selection, start):
+        return [fact]
     return [f"{fact} {_('Older ones may be on the phone: the owner can add them with `recado import`.')}"]
+
+
+def _may_lack_history(call: Call, connection: Connection, selection: MessageFilter, start: datetime | None) -> bool:
+    """Whether the read reaches the edge of all that is stored. A chat that starts well after it simply began then."""
+    everything = MessageFilter(call.token.chat_ids)
+    oldest, newest = earliest(connection, everything, 1), latest(connection, everything, 1)
+    if not (oldest and newest):
+        return True
+    edge = oldest[0].at
+    if asked := selection.after or selection.before:
+        if asked <= edge:
+            return True
+        if selection.after:
+            return False
+    if newest[0].at - edge < _THIN_ARCHIVE:
+        return True
+    return start is not None and selection.chat_ids != everything.chat_ids and start - edge < _NEAR_THE_EDGE
 
 
 def _outage_note(call: Call, outage: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -11,6 +12,7 @@ from recado_core.people.names import ChatRef
 from recado_core.render.labels import ON_REQUEST, SPEECH
 from recado_core.render.lines import Line, format_line
 from recado_core.search.query import Query
+from recado_core.text.formatting import local_time, weekday_of
 from recado_mcp.cursors import write_cursor
 from recado_mcp.definition import Answer, Call
 
@@ -68,7 +70,6 @@ class PageBuilder:
         self._call, self._with_chat, self._longest, self._query = call, with_chat, longest, query
         self._starts = starts or {}
         self._room = BUDGET
-        self._with_number = call.offers("around")
         self.lines: list[Line] = []
         self.texts: dict[int, str] = {}
         self.continuations: dict[int, str] = {}
@@ -82,7 +83,7 @@ class PageBuilder:
     def add(self, line: Line, overhead: int = 0) -> bool:
         """The first always fits."""
         rests = [self._shorten(line, source) for source in SOURCES[:2] if len(getattr(line, source)) > self._longest]
-        text = format_line(line, self._call.zone, with_chat=self._with_chat, with_number=self._with_number)
+        text = line_for_agent(self._call, line, self._with_chat)
         for cursor in rests:
             text += f" [{next_page_hint(self._call, _('cut; the rest'), 'read_messages', cursor)}]"
         self._room -= len(text) + 1 + overhead
@@ -98,10 +99,7 @@ class PageBuilder:
         return sorted(self.lines, key=lambda line: (line.at, line.number))
 
     def media_notes(self) -> list[str]:
-        waits = any(line.media_status in ON_REQUEST and line.kind in SPEECH for line in self.lines)
-        if not (waits and self._call.offers("get_media")):
-            return []
-        return [_("Audio that was not transcribed by itself is transcribed when you call get_media with its number.")]
+        return media_notes(self._call, self.lines)
 
     def _shorten(self, line: Line, source: Source) -> str:
         whole: str = getattr(line, source)
@@ -110,6 +108,20 @@ class PageBuilder:
         end = cut_between_words(whole, start, start + self._longest)
         setattr(line, source, "…" * bool(start) + whole[start:end].rstrip() + "…" * (end < len(whole)))
         return part_cursor(line.number, source, 0 if start else end)
+
+
+def media_notes(call: Call, lines: Iterable[Line]) -> list[str]:
+    waits = any(line.media_status in ON_REQUEST and line.kind in SPEECH for line in lines)
+    if not (waits and call.offers("get_media")):
+        return []
+    return [_("Audio that was not transcribed by itself is transcribed when you call get_media with its number.")]
+
+
+def line_for_agent(call: Call, line: Line, with_chat: bool) -> str:
+    """Format a line with its number and weekday, as people write "on Tuesday". whatsapp-reader's have neither."""
+    if not call.offers("around"):
+        return format_line(line, call.zone, with_chat=with_chat, with_number=False)
+    return f"{format_line(line, call.zone, with_chat=with_chat)} [{weekday_of(line.at, call.zone)}]"
 
 
 def cut_between_words(text: str, start: int, end: int) -> int:
@@ -127,7 +139,9 @@ def next_page_hint(call: Call, what: str, tool: str, cursor: str) -> str:
 
 
 def heading(call: Call, subject: str) -> str:
-    return f"{subject} · {call.zone.key}"
+    now = datetime.now(UTC)
+    clock = _("now {weekday} {time}").format(weekday=weekday_of(now, call.zone), time=local_time(now, call.zone))
+    return f"{subject} · {call.zone.key} · {clock}"
 
 
 def assemble(head: str, notes: Sequence[str], *body: str) -> str:

@@ -6,11 +6,11 @@ from http import HTTPStatus
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.render.lines import Line, format_line, load_lines, machine_read
+from recado_core.render.lines import Line, load_lines, machine_read
 from recado_core.search.passages import Passage, page_at, pages_of
 from recado_core.text.escaping import escape_text
 from recado_mcp.definition import Call
-from recado_mcp.pages import BUDGET, Source, cut_between_words, next_page_hint, part_cursor
+from recado_mcp.pages import BUDGET, Source, cut_between_words, line_for_agent, next_page_hint, part_cursor
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def read_part(
     content = whole[offset:end]
     if source != "document":
         setattr(line, source, content)
-    texts = [format_line(line, call.zone, with_chat=True, with_number=call.offers("around"))]
+    texts = [line_for_agent(call, line, with_chat=True)]
     if source == "document":
         texts.append(_shown(content, source, first_page))
     cursor = part_cursor(line.number, source, end) if end < stop else None
@@ -67,7 +67,7 @@ def show_passages(call: Call, line: Line, passages: list[Passage], pages: int) -
     """Show the passages of a file that a query found, in place of all its text."""
     line.text, line.transcript = line.text[:500], ""
     is_paged = line.media_status == "document"
-    texts = [format_line(line, call.zone, with_chat=True, with_number=call.offers("around"))]
+    texts = [line_for_agent(call, line, with_chat=True)]
     texts += [_shown(passage.text, "document", passage.page if is_paged else None) for passage in passages]
     if not passages:
         texts.append(_("No passage has any of these words. Try others, or leave `query` out to read it all."))

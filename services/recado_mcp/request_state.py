@@ -12,6 +12,7 @@ from recado_core.db.connection import Connection, Pool
 from recado_core.people.tokens import act_as
 from recado_core.status.bridge import Health
 from recado_mcp.changes import ChangeListener
+from recado_mcp.follow_ups.tracker import FollowUpTracker
 
 # Our queries are shaped to have one good plan whatever their values, and planning would take longer than running.
 # A plan made while the archive was tiny may be kept through a history sync, so it must use the indexes even then.
@@ -47,6 +48,7 @@ class RequestState:
 class Archive:
     def __init__(self, pool: Pool, changes: ChangeListener) -> None:
         self.pool, self.changes = pool, changes
+        self.follow_ups = FollowUpTracker()
         self._acting_as: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
     @contextmanager

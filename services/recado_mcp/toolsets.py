@@ -6,6 +6,7 @@ from recado_mcp.cursors import is_cursor
 from recado_mcp.definition import Arguments, Call, Tool, Toolset, tool
 from recado_mcp.pages import Limit, Messages
 from recado_mcp.tools import sending
+from recado_mcp.tools.briefing import briefing
 from recado_mcp.tools.catch_up import catch_up
 from recado_mcp.tools.chats import last_interaction, list_chats
 from recado_mcp.tools.follow_ups import dismiss_follow_up, list_follow_ups
@@ -16,6 +17,7 @@ from recado_mcp.tools.searching import SearchMessages, search_messages
 from recado_mcp.tools.status import bridge_status
 
 _OURS = (
+    briefing,
     list_chats,
     read_messages,
     search_messages,

@@ -15,6 +15,7 @@ READS = {
     "read_messages": {"chat": ANA},
     "search_messages": {"query": "chaves"},
     "last_interaction": {"chat": ANA},
+    "briefing": {},
     "list_follow_ups": {"who": "waiting_for_me"},
     "catch_up": {},
     "bridge_status": {},

@@ -1,7 +1,7 @@
-from recado_core.events import Reaction, Revoke
+from recado_core.events import Edit, Reaction, Revoke
 from recado_core.people import do_not_contact
-from tests.support.reading import days_ago, pages, said
-from tests.support.samples import ANA, BRUNO, CARLA, GROUP, OWNER, message
+from tests.support.reading import days_ago, pages, said, transcribe
+from tests.support.samples import ANA, BRUNO, CARLA, GROUP, OWNER, message, voice_note
 
 
 def listed(door, who="waiting_for_me", **arguments):
@@ -26,9 +26,9 @@ def test_whoever_spoke_last_decides_the_list_and_the_longest_wait_comes_first(do
 
 
 def test_an_answer_in_the_same_second_takes_a_chat_off_the_list(door, db):
-    now = days_ago(0)
-    db.store(message(at=now), message(from_me=True, at=now))
-    assert (listed(door), listed(door, "gone_quiet")) == ([], [(ANA, 0)])
+    then = days_ago(2)
+    db.store(message(at=then), message(from_me=True, at=then))
+    assert (listed(door), listed(door, "gone_quiet")) == ([], [(ANA, 2)])
 
 
 def test_groups_programs_old_chats_blocked_people_and_oneself_are_left_out(door, db):
@@ -93,3 +93,59 @@ def test_the_last_interaction_says_when_who_and_what(door, db):
     answer = door.text("last_interaction", chat="ana")
     assert "3 days ago, from me." in answer and said(answer) == ["Ana Souza: e as calhas?", "me: vejo amanhã"]
     assert "No messages" in door.text("last_interaction", chat="bruno")
+
+
+def test_closings_wait_for_nothing_and_a_minute_is_not_silence(door, db):
+    db.store(
+        message(ANA, "são 450", from_me=True, at=days_ago(3)),
+        message(ANA, "blz, obrigada marina", at=days_ago(3)),
+        message(BRUNO, "valeu bruno!", from_me=True, at=days_ago(3)),
+        message(CARLA, "ainda tem interesse?", from_me=True, at=days_ago(0) - 60),
+    )
+    assert listed(door) == listed(door, "gone_quiet") == listed(door, "i_promised") == []
+
+
+def test_the_whole_unanswered_run_is_shown_and_older_chats_are_counted(door, db):
+    texts = ["pode ser 10h?", *["👍"] * 11, "obrigado"]
+    db.store(message(ANA, "oi", from_me=True, at=days_ago(3)), *(message(ANA, text, at=days_ago(2)) for text in texts))
+    db.store(message(BRUNO, "me liga", at=days_ago(45)), message(CARLA, "valeu", at=days_ago(45)))
+    answer = door.text("list_follow_ups")
+    assert said(answer) == [f"Ana Souza: {text}" for text in texts]
+    assert answer.endswith("1 more chat is older than that: list_follow_ups who=waiting_for_me days=46")
+    assert listed(door, days=46) == [(BRUNO, 45), (ANA, 2)]
+
+
+def test_a_very_long_run_keeps_its_start_and_its_count(door, db):
+    db.store(message(text="é urgente"), *(message(text="👍") for _ in range(200)))
+    (row,) = door.json("list_follow_ups")["follow_ups"]
+    assert (row["messages"][0]["text"], row["message_count"]) == ("é urgente", 201)
+
+
+def test_a_promise_outlasts_their_thanks_and_ends_when_it_is_kept(door, db):
+    db.store(message(text="e a planta?", at=days_ago(5)))
+    db.store(message(text="vou ver e já te falo", id="P", from_me=True, at=days_ago(4)))
+    db.store(
+        message(text="ok, fico no aguardo", at=days_ago(3)), Reaction(chat=ANA, at=days_ago(3), target="P", emoji="🙏")
+    )
+    assert (listed(door, "i_promised"), listed(door), listed(door, "gone_quiet")) == ([(ANA, 4)], [], [])
+    db.store(message(text="", kind="document", from_me=True, at=days_ago(2)))
+    assert (listed(door, "i_promised"), listed(door, "gone_quiet")) == ([], [(ANA, 2)])
+
+
+def test_a_chat_is_judged_again_after_a_transcript_an_edit_or_a_deletion(door, db):
+    db.store(voice_note(ANA), message(BRUNO, "ok", id="B"), message(CARLA, "ok"), message(CARLA, "e aí?", id="C"))
+    assert listed(door) == [(ANA, 0), (CARLA, 0)]
+    transcribe(db, "Tá bom, obrigada.")
+    db.store(
+        Edit(chat=BRUNO, at=days_ago(0), target="B", text="ok, que horas?"),
+        Revoke(chat=CARLA, at=days_ago(0), target="C"),
+    )
+    assert listed(door) == [(BRUNO, 0)]
+
+
+def test_a_cursor_alone_goes_on_with_the_same_list_or_query(door, db):
+    db.store(*(message(jid, "tem interesse?", from_me=True, at=days_ago(3)) for jid in (ANA, CARLA, BRUNO)))
+    cursor = door.json("list_follow_ups", who="gone_quiet", limit=1)["cursor"]
+    assert len(door.json("list_follow_ups", cursor=cursor)["follow_ups"]) == 2
+    cursor = door.json("list_chats", query="u", limit=1)["cursor"]
+    assert [row["chat"]["jid"] for row in door.json("list_chats", cursor=cursor)["chats"]] == [ANA]

@@ -20,10 +20,10 @@ def test_a_conversation_reads_as_compact_lines(door, db):
     )
     transcribe(db, "olha, amanhã eu passo aí")
     head, _note, *lines = door.text("read_messages", chat="ana").splitlines()
-    assert head == "Ana Souza · +55 41 99000-0001 · America/Sao_Paulo"
+    assert head.startswith("Ana Souza · +55 41 99000-0001 · America/Sao_Paulo · now ")
     assert lines == [
-        "[2026-09-15 14:01] #1 Ana Souza: [voice 0:42 · transcript] olha, amanhã eu passo aí",
-        "[2026-09-15 14:03] #2 me: combinado, às 16h (edited)",
+        "[2026-09-15 14:01] #1 Ana Souza: [voice 0:42 · transcript] olha, amanhã eu passo aí [Tue]",
+        "[2026-09-15 14:03] #2 me: combinado, às 16h (edited) [Tue]",
     ]
 
 
@@ -132,7 +132,8 @@ def test_nothing_that_others_write_can_pass_for_a_line_or_a_note(door, db):
         ("search_messages", {"query": "pix"}, 3),
         ("catch_up", {}, 4),
         ("last_interaction", {"chat": CARLA}, 1),
-        ("list_follow_ups", {"who": "waiting_for_me"}, 1),
+        ("list_follow_ups", {"who": "waiting_for_me"}, 4),
+        ("briefing", {}, 4),
         ("list_chats", {}, 0),
     ):
         answer = door.text(tool, **arguments)

@@ -33,10 +33,22 @@ def test_part_of_a_word_is_no_name(door, db):
     assert [door.post("read_messages", chat=typed).status_code for typed in ("riana", "%", "_", "\\")] == [404] * 4
 
 
-@pytest.mark.parametrize("other", ["Ana Lima", "Ana"])
-def test_an_ambiguous_name_returns_the_candidates(door, db, other):
+@pytest.mark.parametrize("saved", ["Ana", "ÂNA ❤️"])
+def test_an_exact_saved_name_wins_on_reads_only(door, db, saved):
+    db.store(Contact(jid=CARLA, at=0, saved_name=saved), message(CARLA, "oi"), message(ANA, "olá"))
+    for tool, argument in (("last_interaction", "chat"), ("catch_up", "chat"), ("search_messages", "sender")):
+        assert said(door.text(tool, **{argument: "ana"})) == [f"{saved}: oi"]
+    assert found(door, "ana") == CARLA
+    with pytest.raises(lookup.AmbiguousChat):  # as the guard asks
+        lookup.find_chat(db.admin, "ana", "BR")
+    db.store(Contact(jid=BRUNO, at=1, saved_name="Ana"))
+    assert "matches 2 chats" in door.refusal("read_messages", chat="ana")
+
+
+@pytest.mark.parametrize(("other", "tool"), [("Ana Lima", "read_messages"), ("Ana", "dismiss_follow_up")])
+def test_an_ambiguous_name_returns_the_candidates(door, db, other, tool):
     db.store(Contact(jid=CARLA, at=0, saved_name=other))
-    refusal = door.refusal("read_messages", chat="Ana")
+    refusal = door.refusal(tool, chat="Ana")
     assert "- Ana Souza · +55 41 99000-0001" in refusal and f"- {other} · +55 41 99000-0003" in refusal
     assert found(door, "Ana Souza") == ANA
 
@@ -44,7 +56,8 @@ def test_an_ambiguous_name_returns_the_candidates(door, db, other):
 @pytest.mark.parametrize("chosen", ["Ana Souza", "Ana", "Ana Souz"])
 def test_a_name_that_a_stranger_chose_never_wins_over_a_contact(door, db, chosen):
     db.store(Contact(jid=CARLA, at=1, push_name=chosen), message(CARLA))
-    assert f"- ~{chosen} · +55 41 99000-0003" in door.refusal("last_interaction", chat=chosen)
+    assert f"- ~{chosen} · +55 41 99000-0003" in door.refusal("dismiss_follow_up", chat=chosen)
+    assert door.post("read_messages", chat=chosen).json().get("chat", {}).get("jid") != CARLA
     assert found(door, f"~{chosen}") == CARLA
 
 

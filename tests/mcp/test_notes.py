@@ -1,13 +1,17 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from tests.support.reading import at, days_ago, notes, transcribe
-from tests.support.samples import message, voice_note
+from tests.support.samples import BRUNO, message, voice_note
 
 READS = {
     "list_chats": {},
     "read_messages": {},
     "search_messages": {"query": "nada"},
     "last_interaction": {"chat": "ana"},
+    "briefing": {},
     "list_follow_ups": {"who": "waiting_for_me"},
     "catch_up": {},
     "get_media": {"message": 1},
@@ -67,3 +71,27 @@ def test_the_status_gives_the_account_what_is_stored_and_the_voice_queue(door, d
     status = door.text("bridge_status")
     for words in ("Connected", "+55 41 99000-0000", "Messages stored: 2", "small (local)", "Voice notes waiting: 1"):
         assert words in status
+
+
+def test_an_import_is_advised_only_where_history_may_be_missing(door, db):
+    db.store(message(at=days_ago(300)), message(BRUNO, at=days_ago(20)))
+
+    def advises(tool, **arguments):
+        return "recado import" in door.text(tool, **arguments)
+
+    assert advises("read_messages", chat="ana") and advises("read_messages", chat="bruno", after="400d")
+    assert advises("search_messages", query="nada", before="400d")
+    assert not advises("read_messages", chat="bruno") and not advises("read_messages", chat="bruno", after="100d")
+    assert not advises("search_messages", query="nada") and not advises("last_interaction", chat="me")
+
+
+def test_lines_end_with_their_weekday_and_every_read_says_what_time_it_is(door, db):
+    db.store(voice_note(at=at("2026-09-15 23:30")))  # Wednesday in UTC
+    transcribe(db, "amanhã")
+    assert door.text("read_messages").endswith("amanhã [Tue]")
+    days = set()
+    for tool in READS.keys() - {"bridge_status"}:
+        days.add(f"now {datetime.now(ZoneInfo('America/Sao_Paulo')):%a %F %H}:")
+        head = door.text(tool, **READS[tool]).splitlines()[0]
+        days.add(f"now {datetime.now(ZoneInfo('America/Sao_Paulo')):%a %F %H}:")
+        assert any(now in head for now in days), tool

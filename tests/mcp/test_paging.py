@@ -113,7 +113,7 @@ def test_no_cursor_makes_a_tool_fail(door, db):
             ("read_messages", "newer", 8),
             ("read_messages", "part", 3),
             ("search_messages", "search", 8),
-            ("list_follow_ups", "follow_ups", 3),
+            ("list_follow_ups", "follow_ups", 4),
             ("catch_up", "since", 5),
             ("catch_up", "changes", 3),
         ):

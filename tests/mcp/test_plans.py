@@ -50,6 +50,8 @@ CALLS = [
     ("last_interaction", {"chat": SMALL}),
     ("list_chats", {}),
     ("list_follow_ups", {"who": "waiting_for_me"}),
+    ("list_follow_ups", {"who": "i_promised", "days": 3650}),
+    ("briefing", {}),
     ("catch_up", {"since": "200d"}),
     ("bridge_status", {}),
 ]
@@ -63,6 +65,7 @@ def visits(archive, token):
     # The counters are exact within a transaction, so every statement goes through this one.
     with archive.seen_by(digest) as connection, connection.transaction():
         call.database = lambda: nullcontext(connection)
+        archive.follow_ups.open_chats(connection, digest)  # a token's first call reads the end of every chat
         for name, arguments in CALLS:
             before = scalar(connection, _VISITED)
             toolset.tools[name].run(call, arguments)

@@ -25,6 +25,7 @@ PROBES = [
     *(("search_messages", {"query": query}) for query in ("divórcio", "divorsio", "divor", "advogado")),
     ("search_messages", {"query": "oi", "sender": "Carla"}),
     ("list_follow_ups", {"who": "waiting_for_me"}),
+    ("briefing", {}),
     ("dismiss_follow_up", {"chat": CARLA}),
     ("catch_up", {"since": "2020-01-01"}),
     ("get_media", {"message": 3}),

@@ -19,6 +19,7 @@ CALLS = {
     "read_messages": {"chat": "ana"},
     "search_messages": {"query": "oi"},
     "last_interaction": {"chat": "ana"},
+    "briefing": {},
     "list_follow_ups": {"who": "waiting_for_me"},
     "catch_up": {},
     "get_media": {"message": 1},

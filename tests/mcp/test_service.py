@@ -21,15 +21,17 @@ ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 ARGUMENTS = {
     "list_chats": "query limit cursor",
     "read_messages": "chat after before around limit cursor",
-    "search_messages": "query* chat sender after before kind limit cursor",
+    "search_messages": "query chat sender after before kind chats mentions_me limit cursor",
+    "search_by_meaning": "question* chat sender after before limit",
     "last_interaction": "chat*",
-    "list_follow_ups": "who* days limit cursor",
+    "briefing": "since",
+    "list_follow_ups": "who days limit cursor",
     "dismiss_follow_up": "chat* days",
     "catch_up": "since chat limit wait cursor",
-    "get_media": "message*",
+    "get_media": "message* query page",
     "bridge_status": "",
-    "prepare_message": "chat* text* reply_to",
-    "send_message": "code* chat* text*",
+    "prepare_message": "chat* text reply_to attach react_to send_at",
+    "send_message": "code* chat* text",
     "do_not_contact": "chat* reason",
 }
 GREETING = {
@@ -63,22 +65,29 @@ def test_the_tools_have_their_public_names_and_plain_schemas(door):
         for name, schema in schemas.items()
     } == ARGUMENTS
     for shape in (shape for schema in schemas.values() for shape in schema["properties"].values()):
-        assert shape["type"] in ("string", "integer") and shape["description"]
+        assert shape["type"] in ("string", "integer", "boolean") and shape["description"]
     assert all("zap" in tool.description for tool in tools if tool.annotations.read_only_hint)
+
+
+def test_the_list_of_tools_is_cheap_to_read(door):
+    listing = door.agent.portal.call(door.agent.client.list_tools)
+    size = len(listing.model_dump_json(by_alias=True, exclude_none=True))
+    print(f"tools/list: {size} characters")
+    assert size < 14_000
 
 
 def test_prompts_name_the_tools_to_use(door):
     agent = door.agent
     briefing = agent.portal.call(agent.client.get_prompt, "morning_briefing", {})
     draft = agent.portal.call(agent.client.get_prompt, "draft_reply", {"chat": "Ana {x}"})
-    assert "catch_up with since=24h" in briefing.messages[0].content.text
+    assert "briefing with since=24h" in briefing.messages[0].content.text
     assert "Ana {x}" in draft.messages[0].content.text and "prepare_message" in draft.messages[0].content.text
 
 
 def test_wrong_arguments_are_named_and_null_means_not_given(door):
     assert "`chat` is required" in door.refusal("last_interaction")
     assert 'no argument "chat_id". It takes: chat, after' in door.refusal("read_messages", chat_id="Ana")
-    assert "'waiting_for_me', 'gone_quiet'" in door.refusal("list_follow_ups", who="all")
+    assert "'waiting_for_me', 'gone_quiet', 'i_promised'" in door.refusal("list_follow_ups", who="all")
     assert "no tool" in door.refusal("send_to_all")
     assert "All chats" in door.text("read_messages", chat=None, around=None)
 

@@ -38,8 +38,9 @@ def hide(db, jid):
 
 
 def said(answer):
-    """Each message's line, from its author on."""
-    return re.findall(r"(?m)^\[[-\d]{10} [:\d]{5}\] #\d+ (.*)$", answer)
+    """Each message's line, from its author on, less its weekday."""
+    lines = re.findall(r"(?m)^\[[-\d]{10} [:\d]{5}\] #\d+ (.*)$", answer)
+    return [re.sub(r" \[(Mon|Tue|Wed|Thu|Fri|Sat|Sun|seg|ter|qua|qui|sex|sáb|dom)\]", "", line) for line in lines]
 
 
 def numbers(answer):

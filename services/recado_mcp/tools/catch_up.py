@@ -17,14 +17,13 @@ from pydantic import Field
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.people.lookup import find_chat
 from recado_core.people.names import ChatRef
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.timeline import MessageFilter, Position
 from recado_core.text.formatting import local_time
 from recado_mcp.cursors import Purpose, is_cursor, moment_at, not_a_cursor, read_cursor, seconds_of, write_cursor
 from recado_mcp.definition import Arguments, Call, tool
-from recado_mcp.filters import _party, date_of
+from recado_mcp.filters import _party, chat_to_read, date_of
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
 from recado_mcp.pages import Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
 
@@ -107,7 +106,7 @@ def _read_news(call: Call, arguments: CatchUp) -> News:
     with call.database() as connection:
         head: Any = connection.execute("SELECT * FROM archive_head").fetchone()
         now = _Checkpoint(head.change, head.number, head.at)
-        chat = find_chat(connection, arguments.chat, call.preferences.region) if arguments.chat.strip() else None
+        chat = chat_to_read(call, connection, arguments.chat) if arguments.chat.strip() else None
         if not cursor:
             feed = _Feed(call, connection, chat, arguments.limit)
             since = date_of(call, arguments.since.strip() or "24h") or now.at

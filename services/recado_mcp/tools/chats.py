@@ -10,8 +10,9 @@ from recado_core.people.names import ChatRef
 from recado_core.render.lines import Line, load_lines
 from recado_core.search.timeline import MessageFilter
 from recado_core.text.formatting import local_time
-from recado_mcp.cursors import moment_at, read_cursor, seconds_of, write_cursor
+from recado_mcp.cursors import moment_at, read_cursor, seconds_of, text_in_cursor, write_cursor
 from recado_mcp.definition import Arguments, Call, Chat, tool
+from recado_mcp.filters import chat_to_read
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
 from recado_mcp.pages import BUDGET, Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
 
@@ -64,12 +65,12 @@ def list_chats(call: Call, arguments: ListChats) -> Chats:
     """List the owner's WhatsApp (zap, wpp) chats and groups, latest first, with each one's number, how many messages
     are stored and when the last one came. Also finds a contact by part of a name or number.
     """
-    before = None
+    before, query = None, arguments.query.strip()
     if arguments.cursor.strip():
         seconds, chat_id = read_cursor(arguments.cursor, "chats", 2)
-        before = moment_at(seconds), chat_id
+        before, query = (moment_at(seconds), chat_id), query or text_in_cursor(arguments.cursor)
     with call.database() as connection:
-        rows = lookup.list_chats(connection, arguments.query, call.preferences.region, before, arguments.limit + 1)
+        rows = lookup.list_chats(connection, query, call.preferences.region, before, arguments.limit + 1)
 
     summaries, body, room = [], [], BUDGET
     for row in rows[: arguments.limit]:
@@ -82,10 +83,10 @@ def list_chats(call: Call, arguments: ListChats) -> Chats:
     cursor = None
     if len(rows) > len(summaries):
         edge: Any = rows[len(summaries) - 1]
-        cursor = write_cursor("chats", seconds_of(edge.recency), edge.id)
-        body.append(_more_chats(call, cursor, bool(arguments.query)))
+        cursor = write_cursor("chats", seconds_of(edge.recency), edge.id, text=query)
+        body.append(_more_chats(call, cursor))
     if not rows:
-        body.append(_("No chat or contact matches.") if arguments.query.strip() else _("No chats are stored yet."))
+        body.append(_("No chat or contact matches.") if query else _("No chats are stored yet."))
     notes = bridge_notes(call)
     return Chats(text=assemble(heading(call, _("Chats")), notes, *body), notes=notes, cursor=cursor, chats=summaries)
 
@@ -96,7 +97,7 @@ def last_interaction(call: Call, arguments: OneChat) -> Interaction:
     what each side said last.
     """
     with call.database() as connection:
-        chat = lookup.find_chat(connection, arguments.chat, call.preferences.region)
+        chat = chat_to_read(call, connection, arguments.chat)
         numbers = [row.id for row in connection.execute(_LAST_OF_EACH_SIDE, [chat.id])]
         sheet = PageBuilder(call)
         sheet.fill(load_lines(connection, numbers, [chat]))
@@ -130,8 +131,8 @@ def days_since(moment: datetime) -> int:
 def age_of(moment: datetime) -> str:
     if days := days_since(moment):
         return ngettext("{count} day ago", "{count} days ago", days).format(count=days)
-    hours = max(int((datetime.now(UTC) - moment).total_seconds()) // 3600, 0)
-    return _("0 days ago ({hours} h)").format(hours=hours)
+    hours, minutes = divmod(max(int((datetime.now(UTC) - moment).total_seconds()) // 60, 0), 60)
+    return _("{hours} h ago").format(hours=hours) if hours else _("{minutes} min ago").format(minutes=minutes)
 
 
 def _chat_line(call: Call, summary: ChatSummary) -> str:
@@ -140,10 +141,8 @@ def _chat_line(call: Call, summary: ChatSummary) -> str:
     return " · ".join(filter(None, (f"- {summary.chat.title}", count, last)))
 
 
-def _more_chats(call: Call, cursor: str, is_filtered: bool) -> str:
+def _more_chats(call: Call, cursor: str) -> str:
     if call.offers("cursor"):
-        return next_page_hint(
-            call, _("More, with the same query") if is_filtered else _("More chats"), "list_chats", cursor
-        )
+        return next_page_hint(call, _("More chats"), "list_chats", cursor)
     sentence = _("There are more chats: raise `{limit}`, or narrow the list with `{query}`.")
     return sentence.format(limit=call.name_of("limit"), query=call.name_of("query"))

@@ -1,69 +1,50 @@
 """list_follow_ups and dismiss_follow_up."""
 
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
-from typing import Annotated, Literal
+from operator import attrgetter
+from typing import Annotated, get_args
 
 from pydantic import Field
 
-from recado_core.db.connection import scalar
+from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
-from recado_core.i18n import _
+from recado_core.i18n import N_, _, ngettext
 from recado_core.people.lookup import find_chat
-from recado_core.people.names import CHAT_COLUMNS, ChatRef
-from recado_core.render.lines import Line, load_lines
+from recado_core.people.names import ChatRef
+from recado_core.render.lines import load_lines
 from recado_core.search.timeline import MessageFilter
 from recado_core.text.formatting import local_time
-from recado_mcp.cursors import moment_at, read_cursor, seconds_of, write_cursor
+from recado_mcp.cursors import moment_at, not_a_cursor, read_cursor, seconds_of, write_cursor
 from recado_mcp.definition import Answer, Arguments, Call, Chat, tool
+from recado_mcp.follow_ups.endings import State
+from recado_mcp.follow_ups.runs import FollowUp, ShownRun, show_run
+from recado_mcp.follow_ups.tracker import OpenChat
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
-from recado_mcp.pages import Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
-from recado_mcp.tools.chats import age_of, days_since
+from recado_mcp.pages import BUDGET, Cursor, Limit, Read, assemble, heading, media_notes, next_page_hint
+from recado_mcp.tools.chats import days_since
 
 Days = Annotated[int, Field(ge=1, le=3650)]
 
-_LONGEST_LAST_WORD = 400
-
-# Chats are sorted first and looked into one by one, so the work ends with the page.
-_FOLLOW_UPS = f"""
-    SELECT {", ".join(f"chat.{column}" for column in CHAT_COLUMNS.split(", "))}, last_at, last.id AS number
-    FROM (
-        SELECT * FROM chat
-        WHERE (last_at >= %(since)s OR dismissed_until >= %(since)s) AND (last_at, id) > (%(at)s, %(id)s::bigint)
-            AND NOT is_group AND NOT is_self AND NOT is_official(jid)
-            AND id NOT IN (SELECT chat_id FROM blocked_chat)
-        ORDER BY last_at, id OFFSET 0
-    ) chat,
-    LATERAL (
-        SELECT id, at, from_me, kind, detail FROM message
-        WHERE chat_id = chat.id AND kind <> 'notice' AND deleted_at IS NULL ORDER BY at DESC, id DESC LIMIT 1
-    ) last
-    WHERE last.from_me = %(mine)s AND (last.kind, last.detail ->> 'outcome') IS DISTINCT FROM ('call', 'answered')
-        AND NOT EXISTS (
-            SELECT FROM reaction
-            WHERE chat_id = chat.id AND at >= last.at AND from_me <> last.from_me AND emoji <> '' OFFSET 0
-        )
-        -- Only programs send templates and menus.
-        AND NOT EXISTS (
-            SELECT FROM message
-            WHERE chat_id = chat.id AND at = last_in_at AND kind IN ('business', 'disappeared') AND NOT from_me
-                AND coalesce(detail ->> 'form', kind) IN ('business', 'template', 'buttons', 'list', 'interactive')
-            OFFSET 0
-        )
-        AND (dismissed_at IS NULL OR dismissed_until <= now() OR EXISTS (
-            SELECT FROM message
-            WHERE chat_id = chat.id AND at >= dismissed_at AND id > dismissed_after AND NOT from_me AND kind <> 'notice'
-            OFFSET 0
-        ))
-    ORDER BY last_at, chat.id LIMIT {{limit:d}}
-"""
+DEFAULT_DAYS = 30
+QUIET_AFTER = timedelta(1)
+_STATES: tuple[State, ...] = get_args(State)
+_ROOM_FOR_A_RUN = 3000  # characters
+_SUBJECTS = {
+    "waiting_for_me": N_("Waiting for an answer since {time}"),
+    "gone_quiet": N_("Gone quiet since {time}"),
+    "i_promised": N_("Promised since {time}"),
+}
 
 
 class ListFollowUps(Arguments):
-    who: Literal["waiting_for_me", "gone_quiet"]
-    """`waiting_for_me`: they wrote last. `gone_quiet`: the owner wrote last, and got no answer."""
-    days: Days = 30
+    who: State = "waiting_for_me"
+    """`waiting_for_me`: they wrote last. `gone_quiet`: the owner did, a day or more ago. `i_promised`: the owner said
+    they would do something ("I'll check")."""
+    days: Days = DEFAULT_DAYS
     """Look this many days back."""
     limit: Limit = 20
     cursor: Cursor = ""
@@ -75,16 +56,11 @@ class Dismiss(Arguments):
     """Snooze for this many days. Without it, until they write again."""
 
 
-@dataclass(slots=True)
-class FollowUp:
-    chat: ChatRef
-    days: int
-    last: Line
-
-
 @dataclass(kw_only=True)
 class FollowUps(Read):
     follow_ups: list[FollowUp]
+    total: int  # on all pages
+    older: int  # how many more lie beyond `days`
 
 
 @dataclass(kw_only=True)
@@ -95,45 +71,72 @@ class Dismissal(Answer):
 
 @tool("List follow-ups")
 def list_follow_ups(call: Call, arguments: ListFollowUps) -> FollowUps:
-    """Who on WhatsApp (zap, wpp) is waiting for the owner's answer, or has gone quiet after the owner's last word:
-    longest first, with days and the last message. A reaction counts as an answer. Groups, automated senders, dismissed
-    chats and people on the do-not-contact list are left out.
+    """Who on WhatsApp (zap, wpp) waits for the owner's answer, has gone quiet, or was promised something: longest
+    first, with the unanswered messages. Closings ("ok, thanks"), groups, robots and archived chats are left out.
     """
-    since = datetime.now(UTC).replace(microsecond=0) - timedelta(arguments.days)
-    at, chat_id = moment_at(0), 0
+    who, since = arguments.who, datetime.now(UTC).replace(microsecond=0) - timedelta(arguments.days)
+    beyond = (0, 0)
     if arguments.cursor.strip():
-        start, seconds, chat_id = read_cursor(arguments.cursor, "follow_ups", 3)
-        since, at = moment_at(start), moment_at(seconds)
-    is_quiet = arguments.who == "gone_quiet"
+        state, start, seconds, chat_id = read_cursor(arguments.cursor, "follow_ups", 4)
+        if state >= len(_STATES):
+            raise not_a_cursor()
+        who, since, beyond = _STATES[state], moment_at(start), (seconds, chat_id)
     with call.database() as connection:
-        rows = connection.execute(
-            _FOLLOW_UPS.format(limit=arguments.limit + 1), {"since": since, "at": at, "id": chat_id, "mine": is_quiet}
-        ).fetchall()
-        page = rows[: arguments.limit]
-        loaded = load_lines(connection, [row.number for row in page], [ChatRef.of(row) for row in page])
+        chats, older = split_at(open_chats(call, connection), who, since)
+        rest = chats[bisect_right(chats, beyond, key=_position) :]
+        page = rest[: arguments.limit]
+        lines = {line.number: line for line in load_lines(connection, [n for chat in page for n in chat.numbers])}
         notes = bridge_notes(call) + outage_notes(call, connection, since, None)
         notes += start_notes(call, connection, MessageFilter(call.token.chat_ids, after=since))
 
-    lines, sheet = {line.number: line for line in loaded}, PageBuilder(call, longest=_LONGEST_LAST_WORD)
-    follow_ups, body, cursor = [], [], None
-    for index, row in enumerate(rows):
-        line = lines.get(row.number)
-        title = f"- {line.chat.title} · {age_of(line.at)}" if line else ""
-        if index == arguments.limit or (line and not sheet.add(line, len(title) + 1)):
-            cursor = write_cursor(
-                "follow_ups", seconds_of(since), seconds_of(rows[index - 1].last_at), rows[index - 1].id
-            )
-            body.append(next_page_hint(call, _("More, with the same `who`"), "list_follow_ups", cursor))
-            break
-        if line:
-            follow_ups.append(FollowUp(line.chat, days_since(line.at), line))
-            body += [title, sheet.texts[line.number]]
-    subject = _("Gone quiet since {time}") if is_quiet else _("Waiting for an answer since {time}")
-    head = heading(call, subject.format(time=local_time(since, call.zone)))
-    notes += sheet.media_notes()
+    runs: list[ShownRun] = []
+    room, taken = BUDGET, 0
+    for chat in page:
+        if run := show_run(call, chat, lines, _ROOM_FOR_A_RUN):
+            if (room := room - len(run.text) - 1) < 0 and runs:
+                break
+            runs.append(run)
+        taken += 1
+    body, cursor = [run.text for run in runs] or [_("Nobody.")], None
+    if older:
+        sentence = ngettext(
+            "{count} more chat is older than that", "{count} more chats are older than that", len(older)
+        )
+        body.append(f"{sentence.format(count=len(older))}: {older_chats_hint(who, older)}")
+    if taken < len(rest):
+        cursor = write_cursor("follow_ups", _STATES.index(who), seconds_of(since), *_position(page[taken - 1]))
+        body.append(next_page_hint(call, _("{count} more").format(count=len(rest) - taken), "list_follow_ups", cursor))
+    notes += media_notes(call, (line for run in runs for line in run.follow_up.messages))
     return FollowUps(
-        text=assemble(head, notes, *body or [_("Nobody.")]), notes=notes, cursor=cursor, follow_ups=follow_ups
+        text=assemble(heading(call, _(_SUBJECTS[who]).format(time=local_time(since, call.zone))), notes, *body),
+        notes=notes,
+        cursor=cursor,
+        follow_ups=[run.follow_up for run in runs],
+        total=len(chats),
+        older=len(older),
     )
+
+
+def open_chats(call: Call, connection: Connection) -> list[OpenChat]:
+    return call.archive.follow_ups.open_chats(connection, call.caller.digest)
+
+
+def split_at(chats: Iterable[OpenChat], who: State, since: datetime) -> tuple[list[OpenChat], list[OpenChat]]:
+    """Return one list's chats, longest wait first: those active since a moment, and the older ones."""
+    quiet_since = datetime.now(UTC) - QUIET_AFTER
+    listed = [chat for chat in chats if chat.state == who and (who != "gone_quiet" or chat.at <= quiet_since)]
+    listed.sort(key=attrgetter("at", "chat_id"))
+    return [chat for chat in listed if chat.active_at >= since], [chat for chat in listed if chat.active_at < since]
+
+
+def older_chats_hint(who: State, older: Sequence[OpenChat]) -> str:
+    """Spell the call that reaches all of these."""
+    days = max((days_since(chat.active_at) for chat in older[:1]), default=0) + 1
+    return f"list_follow_ups who={who} days={min(days, 3650)}"
+
+
+def _position(chat: OpenChat) -> tuple[int, int]:
+    return seconds_of(chat.at), chat.chat_id
 
 
 @tool("Dismiss a follow-up", effect="adds")

@@ -77,14 +77,17 @@ class AmbiguousChat(Refusal):
         self.typed, self.candidates = typed, candidates
 
 
-def find_chat(connection: Connection, typed: str, region: str) -> ChatRef:
-    """Return the one chat that fits, or raise `AmbiguousChat` or `NoSuchChat`."""
-    return _find(connection, "chat", typed, region)
+def find_chat(connection: Connection, typed: str, region: str, *, prefer_exact: bool = False) -> ChatRef:
+    """Return the one chat that fits, or raise `AmbiguousChat` or `NoSuchChat`.
+
+    With `prefer_exact`, a contact saved under just that name wins. It is for reads, where a wrong guess does no harm.
+    """
+    return _find(connection, "chat", typed, region, prefer_exact)
 
 
 def find_person(connection: Connection, typed: str, region: str) -> ChatRef:
     """Find an author of messages as `find_chat` does, so those who only spoke in a group count too."""
-    return _find(connection, "person", typed, region)
+    return _find(connection, "person", typed, region, prefer_exact=True)
 
 
 def resolve_jid(connection: Connection, typed: str, region: str) -> str:
@@ -134,7 +137,7 @@ def list_chats(
     )
 
 
-def _find(connection: Connection, table: _Table, typed: str, region: str) -> ChatRef:
+def _find(connection: Connection, table: _Table, typed: str, region: str, prefer_exact: bool) -> ChatRef:
     typed = _cleaned(typed)
     if not typed:
         raise Refusal(_("Name the chat, by a name or a phone number."))
@@ -149,6 +152,8 @@ def _find(connection: Connection, table: _Table, typed: str, region: str) -> Cha
         rows = _by_last_digits(connection, table, digits_of(typed))
     else:
         rows = _by_name(connection, table, typed)
+        if prefer_exact:
+            rows = _saved_exactly_as(typed, rows) or rows
     if not rows:
         raise NoSuchChat(typed, jid)
     if len(rows) > 1:
@@ -208,6 +213,15 @@ def _by_name(connection: Connection, table: _Table, typed: str) -> list[_Match]:
     ]
     # Someone who only spoke in a group is no rival to a real chat or contact.
     return _plainly_meant([pair for pair in fitting if pair[0].is_known] or fitting, wanted)
+
+
+def _saved_exactly_as(typed: str, rows: list[_Match]) -> list[_Match]:
+    """Keep the contacts whose whole saved name was typed. An emoji in a name may be left out."""
+
+    def spelled(name: str) -> list[str]:
+        return [word for word in words_of(name) if word.isalnum()]
+
+    return [row for row in rows if row.saved_name and spelled(row.saved_name) == spelled(typed)]
 
 
 def _plainly_meant(fitting: list[tuple[_Match, list[str]]], wanted: list[str]) -> list[_Match]:

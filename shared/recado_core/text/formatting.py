@@ -3,7 +3,9 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from recado_core.i18n import _, current_locale
+from recado_core.i18n import N_, _, current_locale
+
+_WEEKDAYS = (N_("Mon"), N_("Tue"), N_("Wed"), N_("Thu"), N_("Fri"), N_("Sat"), N_("Sun"))
 
 
 def format_number(value: float) -> str:
@@ -16,6 +18,10 @@ def format_time(moment: datetime, zone: ZoneInfo) -> str:
     date, time = local_time(moment, zone).split()
     year, month, day = date.split("-")
     return _("{year}-{month}-{day} {time}").format(year=year, month=month, day=day, time=time)
+
+
+def weekday_of(moment: datetime, zone: ZoneInfo) -> str:
+    return _(_WEEKDAYS[moment.astimezone(zone).weekday()])
 
 
 def local_time(moment: datetime, zone: ZoneInfo) -> str:

@@ -1,0 +1,1 @@
+"""Who owes whom an answer, from how each direct chat ends."""
