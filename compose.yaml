@@ -62,6 +62,7 @@ services:
     volumes:
       - postgres-socket:/run/postgresql
       - setup:/data/setup
+      - transfers:/data/transfers # for the copy of the database before an upgrade
       - gateway:/data/gateway
       - ingest:/data/ingest
       - worker:/data/worker

@@ -13,7 +13,7 @@ _SECTIONS = {
     "Sending": ("approve", "sends", "block", "unblock"),
     "What agents see": ("hide", "unhide", "token", "webhook", "mcp"),
     "Voice notes": ("transcribe", "vocabulary"),
-    "Your archive": ("import", "export", "forget", "backup", "restore"),
+    "Your archive": ("import", "imports", "export", "forget", "backup", "restore"),
 }
 
 

@@ -1,6 +1,7 @@
 """All that is held on a person or a group, as a zip: readable, as JSON, and with its files."""
 
 import mimetypes
+import time
 from collections.abc import Generator, Iterator
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -8,11 +9,14 @@ from zoneinfo import ZoneInfo
 from pydantic_core import to_json
 
 from recado_console.backup.create import file_member, snapshot
+from recado_core import archive
 from recado_core.archive.forgetting import addresses_of
 from recado_core.archive.tables import export_queries
 from recado_core.config.settings import Settings
-from recado_core.db.connection import Connection, scalar
+from recado_core.db.connection import Connection, connect, scalar
 from recado_core.i18n import _
+from recado_core.jobs import queue
+from recado_core.jobs.kinds import Priority
 from recado_core.people.names import ChatRef
 from recado_core.render.lines import Line, format_line, load_lines
 from recado_core.storage.paths import file_path
@@ -22,6 +26,10 @@ from recado_core.text.formatting import format_time, local_time
 
 THEIR_MESSAGES = "chat_id = ANY (%(ids)s) OR (sender_id = ANY (%(ids)s) AND sender_id <> chat_id)"
 _PAGE = 1000
+_UNFETCHED = (
+    f"SELECT message_id, media_type FROM media JOIN message ON id = message_id WHERE NOT on_disk AND ({THEIR_MESSAGES})"
+)
+_IDLE_SECONDS = 10  # with none of their downloads running or ending, as when no worker is up
 
 
 def their_chats(connection: Connection, chat_ref: ChatRef) -> dict[str, Any]:
@@ -34,8 +42,37 @@ def their_chats(connection: Connection, chat_ref: ChatRef) -> dict[str, Any]:
 
 
 def stream_export(settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Generator[bytes]:
+    with connect(settings.database_url) as connection:
+        _fetch_files(connection, their_chats(connection, chat_ref))
     with snapshot(settings) as connection:
         yield from stream_zip(_members(connection, settings, chat_ref, zone))
+
+
+def count_missing_files(connection: Connection, theirs: dict[str, Any]) -> int:
+    return connection.execute(_UNFETCHED, theirs).rowcount
+
+
+def missing_files_sentence(count: int) -> str:
+    return _("Files that could not be fetched from WhatsApp, and are not in the export: {count}.").format(count=count)
+
+
+def _fetch_files(connection: Connection, theirs: dict[str, Any]) -> None:
+    """Have their files downloaded, and wait until each has come or has failed once."""
+    unfetched = connection.execute(_UNFETCHED, theirs).fetchall()
+    # Audio is transcribed once it is here: behind live notes, and by an outside service only with the owner's consent.
+    for_audio = Priority.IDLE if scalar(connection, "SELECT engine = 'api' FROM speech_engine") else Priority.HISTORY
+    for row in unfetched:
+        with archive.writing(connection):
+            priority = for_audio if row.media_type == "audio" else Priority.ON_DEMAND
+            connection.execute("SELECT want_media(%s, %s)", [row.message_id, int(priority)])
+    subjects, last, deadline = [str(row.message_id) for row in unfetched], 0, 0.0
+    while True:
+        due, running = queue.count_due(connection, "download", subjects)
+        if running or due != last:
+            last, deadline = due, time.monotonic() + _IDLE_SECONDS
+        if not due or time.monotonic() > deadline:
+            return
+        time.sleep(0.2)
 
 
 def _members(connection: Connection, settings: Settings, chat_ref: ChatRef, zone: ZoneInfo) -> Iterator[Member]:
@@ -80,7 +117,9 @@ def _readable(
     connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], chat_ref: ChatRef, zone: ZoneInfo
 ) -> Iterator[str]:
     yield f"{chat_ref.title} · {zone.key}"
-    yield _("All that Recado holds on them. data.json has the same, with more detail, and media/ has the files.")
+    yield _("What Recado holds on them. data.json has the same, with more detail, and media/ has the files.")
+    if missing := count_missing_files(connection, theirs):
+        yield missing_files_sentence(missing)
     yield _("Addresses: {addresses}").format(addresses=", ".join(theirs["jids"]))
     for entry in records["do_not_contact"]:
         sentence = _("On the do-not-contact list since {time}.").format(time=format_time(entry.added_at, zone))
@@ -99,6 +138,7 @@ def _as_json(
     connection: Connection, theirs: dict[str, Any], records: dict[str, list[Any]], zone: ZoneInfo
 ) -> Iterator[bytes]:
     head = {"exported_at": scalar(connection, "SELECT now()"), "timezone": zone.key, "addresses": theirs["jids"]}
+    head["files_missing"] = count_missing_files(connection, theirs)
     head |= {name: [row._asdict() for row in rows] for name, rows in records.items()}
     yield to_json(head, indent=2).removesuffix(b"\n}") + b',\n  "messages": ['
     for place, (line, row) in enumerate(_messages(connection, theirs)):

@@ -1,5 +1,6 @@
 """Setup runs at each start, and alone holds Postgres's superuser: roles, migrations, and each service's secrets."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
@@ -9,6 +10,7 @@ from psycopg import sql
 from psycopg.conninfo import make_conninfo
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
+from recado_console.backup.create import save_before_upgrade
 from recado_core.config.settings import MainToken, Service, Settings, load_settings
 from recado_core.config.stored_preferences import pin_preferences
 from recado_core.db import schema
@@ -98,6 +100,8 @@ def _prepare_database(settings: Settings, passwords: Mapping[str, str], agent_to
             check_new_archive_is_wanted(settings)
             admin.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(settings.database_name)))
     with connect(make_conninfo(settings.database_url, dbname=settings.database_name)) as admin:
+        if copy := save_before_upgrade(admin, settings):
+            logging.getLogger(__name__).info("Saved a copy of the database before upgrading it: %s", copy)
         schema.migrate(admin)
         set_main_token(admin, agent_token)
         pin_preferences(admin, settings)

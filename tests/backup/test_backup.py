@@ -1,26 +1,45 @@
 """Backups and restores."""
 
+import hashlib
 import json
 import random
 import time
 import zipfile
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
-from recado_console.backup.create import MANIFEST
+from recado_console.backup.create import MANIFEST, save_before_upgrade
 from recado_console.backup.tables import LEFT_ALONE
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.db import schema
+from recado_core.db.connection import connect
 from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke, Unreadable
 from recado_core.people import tokens
 from recado_core.storage.zips import Member, stream_zip
+from recado_core.vocabulary import stored as vocabulary
 from tests.support.archive_fixture import running_archive_services
-from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, CARLA, GROUP, message, voice_note
+from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, CARLA, GROUP, attachment, message, voice_note
 from tests.support.servers import AGENT_TOKEN
 from tests.support.waiting import wait_for
 
 NOW, SOUND = int(time.time()) - 10, b"OggS hers"
 AWKWARD = "tab\there\n\\.\n\\N'; DROP TABLE chat; -- 👨\u200d👧"
+SCHEMA_8_ROWS = """
+    INSERT INTO chat (id, jid, saved_name, chosen_name, hidden, message_count)
+    VALUES (1, '{ana}', 'Ana Souza', NULL, false, 2), (2, '{group}', NULL, 'Obra', true, 1);
+    INSERT INTO address VALUES ('{ana}', 1), ('{group}', 2);
+    INSERT INTO message (id, at, chat_id, sender_id, from_me, wa_id, kind, origin, text) VALUES
+        (11, now(), 1, 1, false, 'A', 'text', 'live', 'oi'), (12, now(), 1, 1, false, 'B', 'voice', 'live', ''),
+        (13, now(), 2, 1, false, 'C', 'text', 'history', 'bom dia');
+    INSERT INTO attachment (message_id, media_type, size, sha256, media_key, state)
+    VALUES (12, 'audio', 9, '\\x{hash}', '\\x{hash}', 'done');
+    INSERT INTO file (sha256, size, outcome, text) VALUES ('\\x{hash}', 9, 'transcript', 'marcada');
+    INSERT INTO reaction VALUES (1, 'A', true, NULL, now(), '👍');
+    INSERT INTO vocabulary VALUES ('', 'Batel');
+    INSERT INTO do_not_contact (entry, reason) VALUES ('5541990000008@s.whatsapp.net', 'pediu');
+    SELECT setval('message_id_seq', 13), setval('chat_id_seq', 2)
+"""
 
 
 @pytest.fixture
@@ -60,7 +79,7 @@ def everything(archive_services, but=()):
     rows = {
         name: archive_services.db.rows(f"SELECT it::text FROM {name} it ORDER BY 1")
         for (name,) in tables
-        if name not in (*LEFT_ALONE, *but)
+        if name not in (*LEFT_ALONE, "embedding_state", *but)
     }
     return rows, {path.name: path.read_bytes() for path in archive_services.settings.folder("media").glob("*")}
 
@@ -87,17 +106,120 @@ def test_a_backup_is_private_and_holds_no_secrets(backup):
 
 def test_a_restore_gives_back_every_row_and_file_and_numbers_only_rise(archive_services, db, backup):
     before = everything(archive_services)
-    assert all(before[0].values()), "the sample should fill every table"
-    db.store(voice_note(ANA, b"OggS later"), Contact(jid=ANA, at=0, saved_name="Outra"))
-    later_file = archive_services.add_file(b"OggS later")
+    assert all(before[0][name] for name in ("message", "attachment", "file", "reaction", "amendment", "admin_change"))
+    archive_services.run("restore", backup, "--yes")
+    assert everything(archive_services) == before
     (seen,) = db.rows("SELECT max(id) AS id, max(change) AS change FROM message")
+    db.admin.execute("DELETE FROM message; DELETE FROM amendment; DELETE FROM vocabulary")
+    for path in archive_services.settings.folder("media").iterdir():
+        path.unlink()
     assert "--yes" in archive_services.refusal("restore", backup)
     assert "Messages: 3." in archive_services.run("restore", backup, "--yes")
-    assert db.value("SELECT count(*) FROM job WHERE (kind, subject) = ('erase', %s)", [later_file.name]) == 1
-    later_file.unlink()
     assert everything(archive_services) == before and archive_services.transfers() == []
     db.store(message(ANA, "depois"))
     assert db.value("SELECT id > %s AND change > %s FROM message WHERE text = 'depois'", seen)
+
+
+def test_what_came_after_the_backup_is_kept(archive_services, db, backup):
+    db.store(
+        voice_note(ANA, b"OggS later", id="L"),
+        message("5541990000007@s.whatsapp.net", "novo cliente"),
+        Reaction(chat=ANA, target="L", emoji="❤", at=NOW),
+        Reaction(chat=CARLA, target="C", emoji="", at=NOW + 1),
+        Edit(chat=CARLA, target="C", text="corrigido", at=NOW + 1),
+        Contact(jid=ANA, at=0, saved_name="Ana Lima"),
+        Alias(phone=BRUNO, lid=BRUNO_LID),
+    )
+    archive_services.add_file(b"OggS later", "mais tarde")
+    vocabulary.add(db.admin, "Mercês")
+    choose_preferences(db.admin, {"message_retention_days": 0})
+    before = everything(archive_services)
+    assert "Messages that it added: 0." in archive_services.run("restore", backup, "--yes")
+    assert everything(archive_services) == before
+
+
+def conversation(db):
+    return sorted(
+        db.rows(
+            """SELECT chat.jid, coalesce(sender.jid, '') AS sender, message.text, coalesce(media.text, '') AS heard,
+                   coalesce((SELECT emoji FROM reaction WHERE (chat_id, target) = (chat.id, wa_id)), '')
+               FROM message JOIN chat ON chat.id = chat_id LEFT JOIN chat sender ON sender.id = sender_id
+               LEFT JOIN media ON message_id = message.id"""
+        )
+    )
+
+
+def test_a_fresh_pairings_history_joins_the_backup_with_no_duplicates(archive_services, db, cluster, tmp_path):
+    note, gone = voice_note(ANA, SOUND, id="V", at=NOW), message(ANA, "apagada", id="G", at=NOW)
+    line, real = (message(CARLA, "exportada", id=it, at=NOW, origin="import") for it in ("export:1", "R"))
+    db.store(note, gone, line, Revoke(chat=ANA, target="G", at=NOW), message(GROUP, "antiga", sender=ANA, id="O"))
+    db.store(Alias(phone=ANA, lid=ANA_LID), message(BRUNO, "esquecida", id="F", at=NOW))
+    archive_services.add_file(SOUND, "marcada")
+    archive_services.run("forget", BRUNO, "--yes")
+    archive_services.run("backup", tmp_path / "backup")
+    with cluster.database() as fresh_db, running_archive_services(fresh_db) as fresh:
+        fresh_db.store(
+            voice_note(GROUP, b"OggS new", id="N", sender=CARLA),
+            *(it.model_copy(update={"chat": ANA_LID}) for it in (note, gone)),
+            real,
+            message(BRUNO, "esquecida", id="F", at=NOW),
+            Reaction(chat=GROUP, sender=CARLA, target="O", emoji="👍", at=NOW),
+        )
+        fresh.add_file(b"OggS new", "nova")
+        for _ in range(2):
+            fresh.run("restore", tmp_path / "backup", "--yes")
+            assert conversation(fresh_db) == sorted(
+                [
+                    (ANA, ANA, "", "marcada", ""),
+                    (ANA, ANA, "", "", ""),
+                    (CARLA, CARLA, "exportada", "", ""),
+                    (GROUP, ANA, "antiga", "", "👍"),
+                    (GROUP, CARLA, "", "nova", ""),
+                ]
+            )
+        assert fresh_db.value("SELECT terms <> '' FROM message WHERE wa_id = 'V'")
+        assert len(list(fresh.settings.folder("media").iterdir())) == 2 and fresh.tables_holding("apagada") == []
+        assert fresh_db.value("SELECT sum(message_count) FROM chat") == 5
+        assert fresh_db.value("SELECT count(DISTINCT change) FROM message") == 5
+
+
+def test_a_group_message_survives_the_deletion_of_another_with_its_id(archive_services, db, tmp_path):
+    db.store(message(GROUP, "da Ana", id="X", sender=ANA), message(GROUP, "do Bruno", id="X", sender=BRUNO))
+    archive_services.run("backup", tmp_path / "backup")
+    db.store(Revoke(chat=GROUP, sender=BRUNO, target="X", at=NOW))
+    archive_services.run("restore", tmp_path / "backup", "--yes")
+    assert sorted(archive_services.texts()) == ["", "da Ana"]
+
+
+def test_the_first_releases_database_is_copied_before_its_upgrade_and_restores_whole(archive_services, db):
+    name, settings, digest = f"{db.admin.info.dbname}_old", archive_services.settings, hashlib.sha256(SOUND).digest()
+    db.admin.execute(f"CREATE DATABASE {name}")
+    with connect(make_conninfo(db.admin.info.dsn, password=db.admin.info.password, dbname=name)) as old:
+        schema.migrate_tables(old, 8)
+        old.execute(SCHEMA_8_ROWS.format(ana=ANA, group=GROUP, hash=digest.hex()))
+        copy = save_before_upgrade(old, settings)
+        schema.migrate(old)
+        assert save_before_upgrade(old, settings) is None
+    db.admin.execute(f"DROP DATABASE {name}")
+    assert copy.stat().st_mode & 0o777 == 0o600
+    with_media = rewritten(copy, lambda manifest, members: members.update({f"media/{digest.hex()}": SOUND}))
+    assert "Messages: 3. Chats: 2. Files: 1." in archive_services.run("restore", with_media, "--yes")
+    assert conversation(db) == sorted(
+        [(ANA, ANA, "oi", "", "👍"), (ANA, ANA, "", "marcada", ""), (GROUP, ANA, "bom dia", "", "")]
+    )
+    assert db.rows("SELECT id FROM message ORDER BY id") == [(11,), (12,), (13,)]
+    assert db.rows("SELECT name, hidden FROM chat WHERE NOT is_self ORDER BY 1") == [
+        ("Ana Souza", False),
+        ("Obra", True),
+    ]
+    assert (vocabulary.load(db.admin).own, db.value("SELECT reason FROM do_not_contact")) == ("Batel", "pediu")
+    archive_services.run("forget", ANA, "--yes")
+    assert not copy.exists()
+
+
+def test_a_backup_counts_the_files_that_it_lacks(archive_services, db, backup):
+    db.store(message(ANA, "", kind="video", attachment=attachment(b"never fetched", "video")))
+    assert "not in the backup: 1." in archive_services.run("backup", backup)
 
 
 def test_a_fresh_install_gets_it_all_and_keeps_its_own_tokens_and_position(archive_services, db, backup, cluster):
@@ -158,7 +280,7 @@ def test_a_chat_stays_hidden_when_the_backup_has_its_number_only_as_typed(archiv
     db.store(message(ANA.replace("4199", "419"), "depois"))
     db.admin.execute("UPDATE chat SET hidden = true WHERE NOT is_self")
     archive_services.run("restore", tmp_path / "backup", "--yes")
-    assert db.rows("SELECT hidden, message_count FROM chat WHERE NOT is_self") == [(True, 1)]
+    assert db.rows("SELECT hidden, message_count FROM chat WHERE NOT is_self") == [(True, 2)]
 
 
 def test_a_damaged_newer_or_crafted_file_changes_nothing(archive_services, db, backup):
@@ -192,7 +314,7 @@ def test_a_backup_is_of_one_moment_and_holds_off_a_restore_until_it_ends_or_is_d
     with archive_services.console.api.stream("GET", "/backup") as response:
         next(response.iter_bytes())
     wait_for(lambda: not db.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "its end", 10)
-    assert "Messages: 4. Chats: 4. Files: 2." in archive_services.run(
+    assert "Messages: 5. Chats: 4. Files: 3." in archive_services.run(
         "restore", archive_services.write("whole", whole), "--yes"
     )
 
@@ -202,7 +324,8 @@ def test_the_time_since_an_old_backup_is_recorded_as_a_gap(archive_services, db,
     for _ in range(2):
         archive_services.run("restore", old, "--yes")
     gaps = db.rows(
-        "SELECT state, started_at = '2025-03-13 14:30Z' AND ended_at > to_timestamp(%s) AS spans FROM outage", [NOW]
+        """SELECT state, ended_at > to_timestamp(%s) AS spans FROM outage WHERE started_at = '2025-03-13 14:30Z'""",
+        [NOW],
     )
     assert gaps == [("restored", True)]
 

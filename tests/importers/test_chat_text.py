@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from recado_core.errors import Refusal
 from recado_worker.importers.batch import NeedsAnswer
-from recado_worker.importers.chat_export.dates import DateEvidence, read_date
+from recado_worker.importers.bundle import Bundle
+from recado_worker.importers.chat_export.dates import read_date
 from recado_worker.importers.chat_export.lines import ParseWarnings, read_entries
 from recado_worker.importers.chat_export.markers import ParsedBody, read_body
+from recado_worker.importers.chat_export.prescan import prescan
 
 
 def entries(text):
@@ -20,10 +22,11 @@ def entries(text):
 
 
 def order_of(text, given=None):
-    evidence = DateEvidence()
-    for entry in entries(text):
-        evidence.add(entry)
-    return evidence.decide(given)
+    return scanned(text).dates.decide(given)
+
+
+def scanned(text, name="chat.txt"):
+    return prescan(Bundle(name, {name: len(text)}, lambda path: io.BytesIO(text.encode()), 0), name)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +52,22 @@ def order_of(text, given=None):
         "2025. 3. 13. 오후 2:30 - ",
         "13.03.2025 ÖS 2:30 - ",
         "13/3/2568 14:30 - ",
+        "13/3/68 14:30 - ",
+        "[3/13/2568 BE, 2:30:00 PM] ",
+        "[3/13/R7, 14:30:00] ",
+        "[令和7/03/13 14:30:00] ",
+        "13/03/25 14:30:00: ",
+        "3/13/25, 2:30:00 PM: ",
+        "13.03.25 14.30.00: ",
+        "13. 3. 2025. 14:30:00 ",
+        "13,03,2025, 14:30 - ",
+        "[03/2025/13, 14:30:00] ",
+        "[14:30:00, 13/03/2025] ",
+        "[2:30 PM, 3/13/2025] ",
+        "14:30 13/03/2025 - ",
+        "14:30, 13 Mar 2025 - ",
+        "Mar 13, 2025, 2:30 PM - ",
+        "13 de mar. de 2025 14:30 - ",
         "١٣\u200f/٣\u200f/٢٠٢٥، ٢:٣٠ م - ",
     ],
 )
@@ -126,6 +145,20 @@ PTT, IOS_AUDIO = "PTT-20250313-WA0001.opus", "00000012-AUDIO-2025-03-13-14-30-05
         ("null", ParsedBody("unknown")),
         ("\u200eáudio ocultado", ParsedBody("voice")),
         ("the roof \u200eimage omitted", ParsedBody("photo", "the roof")),
+        ("\u200eimagem não revelada", ParsedBody("photo")),
+        ("\u200eficheiro de áudio não revelado", ParsedBody("voice")),
+        ("\u200eCartão do contato omitido", ParsedBody("contact")),
+        ("<\u200eimage omitted>", ParsedBody("photo")),
+        ("<Média vynechány>", ParsedBody("unknown")),
+        ("\u200e音声は含まれていません", ParsedBody("voice")),
+        ("\u200fلم يتم إدراج الصورة", ParsedBody("photo")),
+        ("\u200eこのメッセージは削除されました。", ParsedBody("deleted")),
+        ("planta.pdf • \u200e2 páginas \u200edocumento não revelado", ParsedBody("document", "", "planta.pdf")),
+        ("a.pdf • \u200e2 strany \u200e<příloha: 00000047-a.pdf>", ParsedBody("document", "", "00000047-a.pdf")),
+        ("\u200eRui.vcf (dosya ekli)", ParsedBody("contact", "", "Rui.vcf")),
+        ("o teto \u200eimagem ocultada \u200e<Mensagem editada>", ParsedBody("photo", "o teto", edited=True)),
+        ("\u200eAna adicionou você", ParsedBody("notice", "Ana adicionou você")),
+        ("\u200eVoice call. \u200e2 min", ParsedBody("call", "Voice call. 2 min")),
         ("image omitted", ParsedBody("text", "image omitted")),
         ("às 16h \u200e<Mensagem editada>", ParsedBody("text", "às 16h", edited=True)),
         ("\u200eThis message was deleted.", ParsedBody("deleted")),
@@ -138,6 +171,74 @@ PTT, IOS_AUDIO = "PTT-20250313-WA0001.opus", "00000012-AUDIO-2025-03-13-14-30-05
 )
 def test_markers(written, body):
     assert read_body(written, {"came along."}) == body
+
+
+@pytest.mark.parametrize("mark", "\u200e\u200f")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "مرحبا، كيف حالك؟",
+        "pode ser amanhã",
+        "qual é o código de segurança do cartão?",
+        "o valor foi omitido",
+        "Chamada de vídeo às 15h?",
+        "I left",
+        "we need an end-to-end test",
+    ],
+)
+def test_text_that_starts_with_a_direction_mark_is_text(mark, text):
+    assert read_body(mark + text, ()) == ParsedBody("text", text)
+
+
+def test_a_groups_name_over_notices_in_an_unknown_language_is_no_author():
+    lines = ["Obra: \u200eAna grubu oluşturdu", "Ana: oi", "Obra: \u200eAna sizi ekledi", "Rui: \u200eolá"]
+    found = scanned("".join(f"[13/03/25, 14:30:00] {line}\n" for line in lines))
+    assert (found.title, set(found.authors)) == ("Obra", {"Ana", "Rui"})
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "01/05/22 10:00 - As mensagens são protegidas.|10/02/22 10:00 - Ana criou o grupo|11/05/22 10:00 - Ana: oi",
+        "[01/05/22 10:00:00] Obra: \u200eAviso|[10/02/22 10:00:00] Obra: \u200eAna saiu|[11/05/22 10:00:00] A: oi",
+        "01/05/22 10:00 - Ana: oi|10/04/22 10:00 - Ana: oi|11/05/22 10:00 - Ana: oi",
+    ],
+)
+def test_a_first_line_dated_after_the_second_does_not_swap_day_and_month(lines):
+    last = lines.split("|")[-1].replace("11/05", "12/05")
+    with pytest.raises(NeedsAnswer):
+        order_of("\n".join([*lines.split("|"), last]))
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("[12/27/1400 AP, 14:30:00] ", "Persian calendar"),
+        ("15/8/1443 14:30 - ", "Islamic calendar"),
+        ("111/3/18 14:30 - ", "Minguo calendar"),
+        ("15/8/43 14:30 - ", "another calendar"),
+        ("Mar 5, 8:11 PM - ", "no year"),
+    ],
+)
+def test_dates_that_cannot_be_placed_are_refused_with_the_cause(header, cause):
+    with pytest.raises(Refusal, match=cause):
+        order_of(f"{header}Ana: oi")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "WhatsApp Chat - Ana Souza (2).zip",
+        "WhatsApp%20Chat%20with%20Ana%20Souza.txt",
+        "WhatsApp_Chat_with_Ana_Souza.txt",
+        "WhatsApp-chat met Ana Souza.txt",
+        "Chat WhatsApp s uživatelem Ana Souza.txt",
+        "Чат WhatsApp с контактом Ana Souza.txt",
+        "Ana Souza ile WhatsApp Sohbeti.txt",
+    ],
+)
+def test_a_files_name_gives_the_chats(name):
+    assert scanned("", name).title == "Ana Souza"
 
 
 PIECES = [*"[]:/.-<>()\n\r \0\u200e٣²", "13/03/25", ", 14:30", " - ", "99", "Ana: ", "PM", "attached", ".opus", "null"]

@@ -4,13 +4,15 @@ import json
 import os
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke, Unreadable
 from recado_worker.retention.expiry import HANDLERS
-from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, message, voice_note
+from tests.support.samples import ANA, ANA_LID, BRUNO, GROUP, attachment, message, voice_note
+from tests.support.waiting import wait_for
 
 NOW, DAY = int(time.time()) - 10, 86_400
 ANA_WITHOUT_NINE = "554190000001@s.whatsapp.net"
@@ -157,3 +159,18 @@ def test_edits_and_reactions_whose_message_never_came_expire_after_the_history_s
         db.admin.execute("UPDATE bridge SET history_waiting = %s", [waiting])
         archive_services.run_job(HANDLERS["expire_orphans"])
         assert db.value(targets) == kept
+
+
+def test_an_export_fetches_their_files_and_counts_those_that_did_not_come(archive_services, db, tmp_path):
+    videos = [message(ANA, "", kind="video", attachment=attachment(it, "video")) for it in (b"there", b"expired")]
+    db.store(*videos)
+    is_asked = "SELECT count(*) = 2 FROM job WHERE kind = 'download' AND priority = 0"
+    with ThreadPoolExecutor() as pool:
+        printed = pool.submit(archive_services.run, "export", ANA, "-o", tmp_path / "ana.zip")
+        wait_for(lambda: db.value(is_asked), "the downloads", 10)
+        archive_services.add_file(b"there")
+        db.admin.execute("DELETE FROM job WHERE kind = 'download'")
+        assert "are not in the export: 1." in printed.result()
+    with zipfile.ZipFile(tmp_path / "ana.zip") as export:
+        assert [export.read(name) for name in export.namelist() if name.startswith("media/")] == [b"there"]
+        assert json.loads(export.read("data.json"))["files_missing"] == 1

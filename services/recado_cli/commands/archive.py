@@ -1,5 +1,6 @@
 """Moving data in and out: import, export, forget, backup and restore."""
 
+import json
 import sys
 import time
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from recado_core.i18n import _
 from recado_core.text.formatting import format_number
 
 commands = typer.Typer()
+imports = typer.Typer()
+commands.add_typer(imports, name="imports")
 
 _NO_WORKER_SECONDS = 20  # before saying that no worker has taken a job
 
@@ -32,6 +35,7 @@ def import_(
     ] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="The phone's time zone, if it was not yours.")] = "",
     name: Annotated[str, typer.Option(metavar="FILE", help="With -: the file's name, which names its chat.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Go on although the export looks like another chat's.")] = False,
 ) -> None:
     """Import a WhatsApp chat export, or the data of whatsapp-reader, whatsapp-mcp or wacli.
 
@@ -41,7 +45,7 @@ def import_(
 
     console = Console()
     with packed(path) as source:
-        options = {"chat": chat, "me": me, "dates": dates, "timezone": timezone}
+        options = {"chat": chat, "me": me, "dates": dates, "timezone": timezone, "yes": yes}
         job = console.upload("/imports", source, file_name=name or path.absolute().name, **options)
     while question := (job := _wait_for_job(console, job))["question"]:
         try:
@@ -51,6 +55,35 @@ def import_(
             raise
         job = console.post(f"/imports/{job['id']}/answer", {"value": answer})
     _say(job["sentences"])
+    if job["import_id"]:
+        say(_("To take it back: recado imports undo {id}").format(id=job["import_id"]))
+
+
+@imports.callback(invoke_without_command=True)
+def list_imports(
+    context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False
+) -> None:
+    """List your imports, newest first, or undo one."""
+    if context.invoked_subcommand:
+        return
+    found = Console().get("/imports")
+    if as_json:
+        typer.echo(json.dumps(found))
+    else:
+        _say([f"{it['id']}  {it['file_name']} · {it['description']}" for it in found] or [_("There are no imports.")])
+
+
+@imports.command()
+def undo(
+    import_id: Annotated[int, typer.Argument(metavar="ID", help="Its number in the list.")], yes: Yes = False
+) -> None:
+    """Remove what an import added. Whatever WhatsApp itself delivered stays."""
+    from recado_core.api.imports import undo_warning
+
+    console = Console()
+    description = for_terminal(console.get(f"/imports/{import_id}")["description"], one_line=True)
+    confirm(f"{description}\n{undo_warning()} {_('Undo this import?')}", yes)
+    _say(_wait_for_job(console, console.post(f"/imports/{import_id}/undo"))["sentences"])
 
 
 @commands.command()
@@ -67,14 +100,21 @@ def export(
     target = output or Path.cwd()
     if target.is_dir():
         target /= summary["file_name"]
+    if summary["files_missing"]:
+        typer.echo(
+            _("Fetching their files from WhatsApp first: {count}.").format(count=summary["files_missing"]), err=True
+        )
     console.download("/export", target, chat=summary["jid"])
     if str(target) != "-":
         _say([summary["sentence"], _("Exported to {file}").format(file=target)])
+    if missing := console.get("/held", chat=summary["jid"])["files_missing"]:
+        sentence = _("Files that could not be fetched from WhatsApp, and are not in the export: {count}.")
+        typer.echo(sentence.format(count=missing), err=str(target) == "-")
 
 
 @commands.command()
 def forget(chat: Chat, yes: Yes = False) -> None:
-    """Erase a person or a group for good. No history sync, import or restore brings them back."""
+    """Erase a person or a group for good. No history sync, import or restore on this server brings them back."""
     console = Console()
     summary = console.get("/held", chat=chat)
     confirm(f"{for_terminal(summary['sentence'])} {_('Erase them, with their files and names, for good?')}", yes)
@@ -87,18 +127,21 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write; - is st
 
     It leaves out the WhatsApp session. It is not encrypted, and only you can read it.
     """
-    Console().download("/backup", file)
+    console = Console()
+    console.download("/backup", file)
     if str(file) != "-":
         size = format_number(round(file.stat().st_size / 1e6, 1))
         say(_("Backed up to {file} ({size} MB), without the WhatsApp session.").format(file=file, size=size))
+    if missing := console.get("/backup/summary")["sentence"]:
+        typer.echo(missing, err=str(file) == "-")
 
 
 @commands.command()
 def restore(file: Annotated[Path, typer.Argument(help="A backup; - reads standard input.")], yes: Yes = False) -> None:
-    """Replace the archive with a backup. Newer blocks, hiding, forgetting and revocations are kept."""
+    """Add a backup to the archive, and take its settings. Newer messages, blocks and revocations are kept."""
     console = Console().reached()
-    confirm(_("This replaces the archive: messages that arrived after the backup was made are lost. Go on?"), yes)
-    typer.echo(_("Checking and restoring. A large archive takes minutes, during which reads wait."), err=True)
+    confirm(_("This adds the backup to the archive, and takes its settings. Newer messages are kept. Go on?"), yes)
+    typer.echo(_("Checking and restoring. A large archive takes minutes, during which new messages wait."), err=True)
     _say(console.upload("/restore", file)["sentences"])
 
 
@@ -126,6 +169,12 @@ def _wait_for_job(console: Console, job: dict[str, Any]) -> dict[str, Any]:
 def _ask(question: dict[str, Any]) -> str:
     from shlex import quote
 
+    if question["option"] == "yes":
+        warning = for_terminal(question["sentence"], one_line=True)
+        if not sys.stdin.isatty():
+            raise Refusal(f"{warning}\n{_('Nothing was imported. If it is right, run it again with --yes.')}")
+        confirm(warning, False)
+        return "yes"
     option, choices = f"--{question['option']}", question["choices"]
     lines = [question["sentence"]]
     if not sys.stdin.isatty():

@@ -1,11 +1,11 @@
 """Importing, exporting, forgetting, backing up and restoring."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 from uuid import uuid4
 
 from anyio import from_thread, to_thread
@@ -15,9 +15,9 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from recado_console.backup.create import stream_backup
+from recado_console.backup.create import count_unfetched, stream_backup
 from recado_console.backup.restore import RestoreReport, restore
-from recado_console.export import THEIR_MESSAGES, stream_export, their_chats
+from recado_console.export import THEIR_MESSAGES, count_missing_files, stream_export, their_chats
 from recado_console.http.dependencies import Config, Connections, Database, Prefs
 from recado_core.api.imports import (
     MAX_IMPORT_BYTES,
@@ -32,7 +32,7 @@ from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
 from recado_core.errors import Refusal
 from recado_core.events import Label
-from recado_core.i18n import _
+from recado_core.i18n import _, current_locale
 from recado_core.identifiers import user_of
 from recado_core.jobs import queue
 from recado_core.people.lookup import find_chat
@@ -69,6 +69,12 @@ class ChatDataSummary(BaseModel):
     title: str
     sentence: str
     file_name: str  # for its export
+    files_missing: int  # that are not on this server
+
+
+class BackupSummary(BaseModel):
+    files_missing: int
+    sentence: str  # empty if no file is missing
 
 
 class _ZipResponse(StreamingResponse):
@@ -127,17 +133,24 @@ def discard(job_id: int, connection: Database, settings: Config) -> None:
 @router.get("/held")
 def held(chat: str, connection: Database, preferences: Prefs) -> ChatDataSummary:
     found = find_chat(connection, chat, preferences.region)
-    count = scalar(connection, f"SELECT count(*) FROM message WHERE {THEIR_MESSAGES}", their_chats(connection, found))
+    theirs = their_chats(connection, found)
+    count = scalar(connection, f"SELECT count(*) FROM message WHERE {THEIR_MESSAGES}", theirs)
     sentence = _("Messages stored for {chat}, including those in groups: {count}.").format(
         chat=found.title, count=count
     )
-    return ChatDataSummary(jid=found.jid, title=found.title, sentence=sentence, file_name=_export_name(found))
+    return ChatDataSummary(
+        jid=found.jid,
+        title=found.title,
+        sentence=sentence,
+        file_name=_export_name(found),
+        files_missing=count_missing_files(connection, theirs),
+    )
 
 
 @router.post("/forget")
 def forget(asked: ForgetRequest, connection: Database, preferences: Prefs) -> JobStatus:
     found = find_chat(connection, asked.chat, preferences.region)
-    return follow(queue.submit(connection, "forget", {"jid": found.jid}), connection)
+    return submit(connection, "forget", {"jid": found.jid})
 
 
 @router.get("/export")
@@ -145,6 +158,13 @@ def export(chat: str, pool: Connections, settings: Config, preferences: Prefs) -
     with pool.connection() as connection:
         found = find_chat(connection, chat, preferences.region)
     return _ZipResponse(stream_export(settings, found, preferences.zone), _export_name(found))
+
+
+@router.get("/backup/summary")
+def backup_summary(connection: Database) -> BackupSummary:
+    count = count_unfetched(connection)
+    sentence = _("Files that are not on this server, and so not in the backup: {count}. Their messages are in it.")
+    return BackupSummary(files_missing=count, sentence=sentence.format(count=count) if count else "")
 
 
 @router.get("/backup")
@@ -165,8 +185,13 @@ def restore_body(request: Request, settings: Config) -> RestoreReport:
         return restore(path, settings)
 
 
+def submit(connection: Connection, kind: str, arguments: Mapping[str, Any]) -> JobStatus:
+    """Start one of the owner's jobs, which will report in the language of this request."""
+    return follow(queue.submit(connection, kind, {**arguments, "locale": current_locale()}), connection)
+
+
 def _start_import(connection: Connection, arguments: ImportArguments) -> JobStatus:
-    return follow(queue.submit(connection, "import", vars(arguments)), connection)
+    return submit(connection, "import", vars(arguments))
 
 
 def _take_question(connection: Connection, job_id: int) -> tuple[ImportArguments, str]:

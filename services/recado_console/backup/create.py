@@ -9,8 +9,10 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from recado_console.backup.tables import dump_of
 from recado_core.config.settings import Settings
+from recado_core.db import schema
 from recado_core.db.connection import Connection, connect, scalar
-from recado_core.storage.paths import file_path, scaled_image_path
+from recado_core.storage.atomic_write import atomic_write
+from recado_core.storage.paths import file_path, scaled_image_path, upgrade_copy_path
 from recado_core.storage.zips import Member, chunks_of, stream_zip
 
 FORMAT = 1
@@ -34,7 +36,7 @@ class BackupManifest(BackupVersions):
 def snapshot(settings: Settings) -> Iterator[Connection]:
     """Yield a connection that sees one moment. It is not pooled, since a slow download may keep it for long."""
     with connect(settings.database_url) as connection:
-        # A restore truncates tables, which would then look empty even to an earlier snapshot.
+        # A restore moves files in before it commits, and one heavy job at a time is enough.
         connection.execute("SELECT pg_advisory_lock_shared(hashtext('restore'))")
         with connection.transaction():
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -46,13 +48,33 @@ def stream_backup(settings: Settings) -> Generator[bytes]:
         yield from stream_zip(members)
 
 
+def save_before_upgrade(connection: Connection, settings: Settings) -> Path | None:
+    """Back up the database, without media, if migrations are about to change it. Returns the file."""
+    has_schema = scalar(connection, "SELECT to_regclass('migration')")
+    if not has_schema or scalar(connection, "SELECT max(version) FROM migration") >= max(schema.migrations()):
+        return None
+    path = upgrade_copy_path(settings)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with connection.transaction(), atomic_write(path) as file:
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        with closing(_tables(connection)) as members:
+            file.writelines(stream_zip(members))
+    return path
+
+
+def count_unfetched(connection: Connection) -> int:
+    """How many messages have a file that is not on this server, and so in no backup."""
+    count: int = scalar(connection, "SELECT count(*) FROM media WHERE NOT on_disk")
+    return count
+
+
 def file_member(name: str, path: Path) -> Iterator[Member]:
     """Yield a file as a zip member, or nothing if its message was deleted since the snapshot was taken."""
     with suppress(FileNotFoundError):
         yield Member(name, chunks_of(path.open("rb")), compress=False)
 
 
-def _members(connection: Connection, settings: Settings) -> Generator[Member]:
+def _tables(connection: Connection) -> Generator[Member]:
     dump = dump_of(connection)
     manifest = BackupManifest(
         format=FORMAT,
@@ -65,6 +87,10 @@ def _members(connection: Connection, settings: Settings) -> Generator[Member]:
     for table in dump.columns:
         with closing(dump.rows_of(table)) as rows:  # an unfinished COPY would keep the connection from closing
             yield Member(TABLES + table, rows)
+
+
+def _members(connection: Connection, settings: Settings) -> Generator[Member]:
+    yield from _tables(connection)
     with connection.cursor("files") as files:
         for file in files.execute("SELECT sha256 FROM file WHERE on_disk ORDER BY sha256"):
             for path in (file_path(settings, file.sha256), scaled_image_path(settings, file.sha256)):

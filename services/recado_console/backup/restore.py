@@ -1,4 +1,4 @@
-"""Restoring a backup: checked whole, then loaded in one transaction."""
+"""Restoring a backup: checked whole, then merged into the archive in one transaction."""
 
 import hashlib
 import re
@@ -16,8 +16,9 @@ from psycopg.conninfo import make_conninfo
 from pydantic import BaseModel, ValidationError
 
 from recado_console.backup.create import FORMAT, MANIFEST, MEDIA, TABLES, BackupManifest, BackupVersions
-from recado_console.backup.preserved_state import PreservedState
-from recado_console.backup.tables import DatabaseDump, dump_of, load_dump, lock_all
+from recado_console.backup.merging import merge_backup
+from recado_console.backup.staging import staged
+from recado_console.backup.tables import DatabaseDump, dump_of, load_dump
 from recado_core import archive
 from recado_core.archive import files
 from recado_core.config.settings import Settings
@@ -34,7 +35,7 @@ from recado_core.storage.zips import CHUNK, chunks_of, is_intact, open_zip
 from recado_core.text.formatting import format_time
 
 _MEDIA_NAME = re.compile(rf"{MEDIA}(?P<name>(?P<hash>[0-9a-f]{{64}})(?P<scaled>\.jpg)?)")
-_ROOM_PER_ROW_BYTE = 3  # rows, their indexes, and the write-ahead log
+_ROOM_PER_ROW_BYTE = 4  # rows, their staged copies, their indexes, and the write-ahead log
 
 
 class RestoreReport(BaseModel):
@@ -124,19 +125,12 @@ def _upgraded(dump: DatabaseDump, version: int, connection: Connection, settings
 def _load(
     connection: Connection, dump: DatabaseDump, manifest: BackupManifest, media: Path, settings: Settings
 ) -> list[str]:
-    with archive.writing(connection):
+    with staged(connection, dump) as tables, archive.writing(connection):
         if queue.is_owner_job_running(connection):
             raise Refusal(_("Recado is importing or erasing a chat. Restore when that has ended."), 409)
-        lock_all(connection)
-        preserved = PreservedState.read(connection)
         paired = scalar(connection, "SELECT account_phone FROM bridge")
-        queue.drop_for_restore(connection)
-        # Erasing passes over whichever of today's files the backup has too.
-        connection.execute("SELECT enqueue('erase', encode(sha256, 'hex'), 6) FROM file WHERE on_disk")
-        load_dump(connection, dump)
-        account = scalar(connection, "SELECT account_phone FROM bridge")
-        connection.execute("ANALYZE message, chat, address, attachment, file, reaction")
-        preserved.reapply(connection)
+        account = scalar(connection, "SELECT account_phone FROM backup_bridge")
+        added = merge_backup(connection, tables)
         _record_gap(connection, manifest.taken_at)
         missing = _place_media(connection, media, settings)
         (counts,) = connection.execute(
@@ -148,7 +142,7 @@ def _load(
         _("Restored the backup of {time}. Messages: {messages}. Chats: {chats}. Files: {files}.").format(
             time=time, **counts._asdict()
         ),
-        _("Messages that arrived after that time are not in it."),
+        _("Messages that it added: {count}. Those that were already here were kept.").format(count=added),
         _("Whoever was blocked, hidden or forgotten since stays so. Drafts that were waiting were cancelled."),
     ]
     if missing:
@@ -160,20 +154,25 @@ def _load(
 
 
 def _record_gap(connection: Connection, since: datetime) -> None:
-    """Record the time since the backup as one outage, so that reads do not pass it off as a quiet one."""
-    if scalar(connection, "SELECT now() - %s > interval '10 minutes'", [since]):
-        connection.execute("DELETE FROM outage WHERE started_at >= %s AND ended_at IS NOT NULL", [since])
-        connection.execute("INSERT INTO outage VALUES (%s, now(), 'restored') ON CONFLICT DO NOTHING", [since])
+    """Record the time between a backup and this newer server's first messages, so that reads do not call it quiet."""
+    connection.execute(
+        """INSERT INTO outage SELECT %(since)s, until, 'restored'
+           FROM (SELECT coalesce(min(started_at), now()) AS until FROM lane_position) first_heard
+           WHERE until - %(since)s > interval '10 minutes' AND (SELECT min(at) FROM migration) > %(since)s
+           ON CONFLICT DO NOTHING""",
+        {"since": since},
+    )
 
 
 def _place_media(connection: Connection, unpacked: Path, settings: Settings) -> int:
-    """Move in the files that the archive still refers to. Returns how many are missing."""
-    missing = []
-    for file in connection.execute("SELECT sha256 FROM file WHERE on_disk"):
+    """Move in the backup's files that the archive refers to. Returns how many of them are nowhere to be found."""
+    present: list[bytes] = []
+    missing: list[bytes] = []
+    for file in connection.execute("SELECT sha256 FROM backup_file JOIN file USING (sha256) WHERE backup_file.on_disk"):
         for path in (file_path(settings, file.sha256), scaled_image_path(settings, file.sha256)):
             if (unpacked / path.name).exists():
                 (unpacked / path.name).replace(path)
-        if not file_path(settings, file.sha256).exists():
-            missing.append(file.sha256)
+        (present if file_path(settings, file.sha256).exists() else missing).append(file.sha256)
+    connection.execute("UPDATE file SET on_disk = true WHERE sha256 = ANY (%s) AND NOT on_disk", [present])
     files.mark_missing(connection, missing)
     return len(missing)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from psycopg import errors, sql
-from tenacity import retry, retry_if_exception_type, stop_after_delay
+from psycopg import sql
 
 from recado_core.db.connection import Connection
 from recado_core.errors import Refusal
@@ -30,7 +29,6 @@ LEFT_ALONE = (
     "oauth_grant",
     "oauth_access",
 )
-_LOCK_SECONDS = 60
 _SECRET_COLUMNS = {("preference", "pinned")}  # it comes from the environment
 _ROWS = {"token": sql.SQL("name <> {}").format(MAIN_TOKEN)}
 
@@ -49,43 +47,37 @@ def dump_of(connection: Connection) -> DatabaseDump:
     return DatabaseDump(columns, _sequences(connection), partial(_rows_of, connection, columns))
 
 
-@retry(retry=retry_if_exception_type(errors.LockNotAvailable), stop=stop_after_delay(_LOCK_SECONDS), reraise=True)
-def lock_all(connection: Connection) -> None:
-    """Lock every table. Readers take them in any order, so it starts over before Postgres would see a deadlock."""
-    with connection.transaction():
-        connection.execute("SET LOCAL lock_timeout = '200ms'")
-        connection.execute(sql.SQL("LOCK {}").format(_listed(_columns(connection))))
-        connection.execute("SET LOCAL lock_timeout = 0")
-
-
 def load_dump(connection: Connection, dump: DatabaseDump) -> None:
-    """Replace the tables' rows, inside a transaction. Names must be the catalogue's, so nothing in a dump can run."""
-    tables, sequences = _columns(connection), _sequences(connection)
-    if {name: set(columns) for name, columns in dump.columns.items()} != {
-        name: set(columns) for name, columns in tables.items()
-    }:
-        raise Refusal(_("The tables in this backup are not those of the version that it names. Nothing was changed."))
-    # The rows hold what triggers would count again, and come in no order that foreign keys would allow.
-    connection.execute("SET LOCAL session_replication_role = replica")
-    # A table that one left alone refers to cannot be truncated. Such tables are small.
-    referred = connection.execute(
-        """SELECT DISTINCT target.relnamespace::regnamespace || '.' || target.relname AS name
-           FROM pg_constraint JOIN pg_class source ON source.oid = conrelid
-           JOIN pg_class target ON target.oid = confrelid
-           WHERE source.relname = ANY (%s)""",
-        [list(LEFT_ALONE)],
+    """Replace the rows of a scratch database, inside a transaction."""
+    check_columns(connection, dump)
+    connection.execute("SET LOCAL session_replication_role = replica")  # rows come in no order that foreign keys allow
+    connection.execute(sql.SQL("TRUNCATE {} CASCADE").format(_listed(dump.columns)))
+    for table in dump.columns:
+        copy_rows(connection, dump, table, into=table)
+    raise_sequences(connection, dump)
+
+
+def check_columns(connection: Connection, dump: DatabaseDump) -> None:
+    """Refuse a dump unless its names are the catalogue's own. Its rows travel as data, so nothing in it can run."""
+    given, known = (
+        {name: sorted(it) for name, it in tables.items()} for tables in (dump.columns, _columns(connection))
     )
-    emptied = {row.name for row in referred} & tables.keys()
-    for table in emptied:
-        connection.execute(sql.SQL("DELETE FROM {}").format(_named(table)))
-    connection.execute(sql.SQL("TRUNCATE {}").format(_listed(tables.keys() - emptied)))
-    for table, columns in dump.columns.items():
-        statement = sql.SQL("COPY {} ({}) FROM STDIN").format(_named(table), _listed(columns))
-        with connection.cursor().copy(statement) as copy:
-            for chunk in dump.rows_of(table):
-                copy.write(chunk)
+    if given != known:
+        raise Refusal(_("The tables in this backup are not those of the version that it names. Nothing was changed."))
+
+
+def copy_rows(connection: Connection, dump: DatabaseDump, table: str, into: str) -> None:
+    statement = sql.SQL("COPY {} ({}) FROM STDIN").format(_named(into), _listed(dump.columns[table]))
+    with connection.cursor().copy(statement) as copy:
+        for chunk in dump.rows_of(table):
+            copy.write(chunk)
+
+
+def raise_sequences(connection: Connection, dump: DatabaseDump) -> None:
+    """Move each sequence past the dump's, so that numbers that an agent has seen are never used again."""
+    sequences = _sequences(connection)
     for name, value in dump.sequences.items():
-        if name in sequences and value > sequences[name]:  # numbers that an agent has seen are never used again
+        if name in sequences and value > sequences[name]:
             connection.execute("SELECT setval(%s, %s)", [name, value])
 
 

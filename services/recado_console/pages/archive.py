@@ -1,4 +1,4 @@
-"""Backing up and restoring everything; exporting or forgetting one person."""
+"""Backing up and restoring the archive; exporting or forgetting one person."""
 
 from fastapi import APIRouter, Response
 
@@ -13,8 +13,8 @@ PAGE = Page(router, "/keeping", N_("Backup and privacy"), "archive", "archive", 
 
 
 @router.get("")
-def show(ctx: Context) -> Response:
-    return ctx.render("archive.html")
+def show(ctx: Context, connection: Database) -> Response:
+    return ctx.render("archive.html", backup=archive.backup_summary(connection))
 
 
 @router.post("/backup")
@@ -39,11 +39,14 @@ def export(ctx: Context, pool: Connections, settings: Config) -> Response:
 def forget(ctx: Context, connection: Database) -> Response:
     # What is confirmed is an address, so that a name cannot come to mean someone else in between.
     held = archive.held(ctx.text("jid") or ctx.text("chat"), connection, ctx.preferences)
-    effect = _("They are erased with their transcripts and files, and no import or restore brings them back.")
+    effect = _(
+        "They are erased with their transcripts and files, and no import or restore on this server brings them back. "
+        "An older backup that is restored on a new server does, so make a new backup and delete the old ones."
+    )
     ctx.confirm(_("Forget for good?"), f"{held.sentence} {effect}", _("Forget for good"), jid=held.jid)
     return redirect(f"/keeping/{archive.forget(archive.ForgetRequest(chat=held.jid), connection, ctx.preferences).id}")
 
 
 @router.get("/{job_id}")
 def follow(job_id: int, ctx: Context, connection: Database) -> Response:
-    return ctx.render("job.html", title=_("Forgetting"), page=PAGE, job=archive.follow(job_id, connection))
+    return ctx.render("job.html", title=_("Erasing their data"), page=PAGE, job=archive.follow(job_id, connection))

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from recado_core.api.imports import ImportQuestion
-from recado_core.archive import files
+from recado_core.archive import files, import_log
 from recado_core.events import MediaType
 from recado_core.i18n import _
 from recado_core.jobs.queue import Priority
@@ -38,6 +38,25 @@ class ImportContext:
     bundle: Bundle
     counts: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    import_id: int | None = None
+
+    def start(self, source: str) -> None:
+        """Put the import on the owner's list. Call it after the last question, and before the first write."""
+        if self.import_id is None:
+            self.import_id = import_log.start(
+                self.job.connection, self.job.arguments["upload"], source, self.bundle.name
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the archive's lock, and record all that is written meanwhile, so that the import can be undone."""
+        assert self.import_id
+        before = self.counts.copy()
+        with self.job.writing():
+            import_log.record_as(self.job.connection, self.import_id)
+            yield
+            added = self.counts - before
+            import_log.count(self.job.connection, self.import_id, added["added"], added["files"])
 
     @contextmanager
     def drafts(self, paths: Iterable[str]) -> Iterator[dict[str, files.DraftFile]]:

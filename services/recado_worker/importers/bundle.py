@@ -61,7 +61,7 @@ def _path_of(entry: ZipInfo) -> str:
 
 
 def nfc(name: str) -> str:
-    """Normalise a file name. A Mac writes accents apart from their letters."""
+    """Join accents to their letters. A Mac writes them apart in file names."""
     return normalize("NFC", name)
 
 

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from recado_core.api.imports import ImportArguments, JobReport, transfer_path
+from recado_core.archive import import_log
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.errors import Refusal
 from recado_core.i18n import _
@@ -28,7 +29,11 @@ def import_upload(job: Job) -> dict[str, Any]:
             open_bundle(upload, arguments.file_name, job.settings.min_free_mb) as bundle,
             TemporaryDirectory(prefix=f"{arguments.upload}.", dir=upload.parent) as scratch,
         ):
-            report = _import(ImportContext(job, bundle), arguments, Path(scratch))
+            context = ImportContext(job, bundle)
+            report = _import(context, arguments, Path(scratch))
+            if context.import_id:
+                import_log.finish(job.connection, context.import_id)
+                report.import_id = context.import_id
     except NeedsAnswer as needed:
         upload.touch()
         return JobReport(question=needed.question, asked_of=arguments).model_dump()
@@ -53,7 +58,7 @@ def _import(context: ImportContext, arguments: ImportArguments, scratch: Path) -
         return JobReport(sentences=context.sentences(), counts=context.counts)
     raise Refusal(
         _(
-            "No line of this starts like a message in a WhatsApp chat export, such as `13/03/2025 14:30 - Ana: oi`, "
+            "No line of this starts like a message in a WhatsApp chat export, such as “13/03/2025 14:30 - Ana: oi”, "
             "and it is no database of whatsapp-reader, whatsapp-mcp or wacli. Give the .txt or .zip as WhatsApp "
             "made it, or the other bridge's folder."
         )

@@ -11,6 +11,7 @@ from recado_core.archive.sending_records import expire_sending
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import scalar
 from recado_core.jobs.queue import uploads_in_use
+from recado_core.storage.paths import upgrade_copy_path
 from recado_worker.retention.deletion import BATCH, erase_unused_files, remove_messages
 from recado_worker.runtime.job import Handler, Job
 
@@ -18,6 +19,7 @@ DEAD_LETTER_DAYS = 14
 ORPHAN_DAYS = 30  # edits and reactions whose message never came
 ORPHAN_DELETION_DAYS = 365  # these hold no text, and keep an import from bringing back what was deleted
 TRANSFER_SECONDS = 3600  # how long an upload waits for the answer to a question
+UPGRADE_COPY_DAYS = 14
 _RESTORE_SECONDS = 86_400
 
 
@@ -36,7 +38,9 @@ def expire(job: Job) -> None:
     )
     in_use = uploads_in_use(job.connection)
     for path in job.settings.folder("transfers").glob("*"):
-        if path.stem not in in_use:
+        if path == upgrade_copy_path(job.settings):
+            _remove_if_older(path, UPGRADE_COPY_DAYS * 86_400)
+        elif path.stem not in in_use:
             _remove_if_older(path, TRANSFER_SECONDS)
 
 

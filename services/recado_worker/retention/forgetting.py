@@ -11,6 +11,7 @@ from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
 from recado_core.identifiers import is_group, is_person
 from recado_core.jobs.queue import drop_for_forgetting
+from recado_core.storage.paths import upgrade_copy_path
 from recado_worker.retention.deletion import remove_messages
 from recado_worker.runtime.job import Job
 
@@ -40,6 +41,7 @@ def forget(job: Job) -> dict[str, Any]:
         counts["set_aside"] -= scalar(connection, "SELECT count(*) FROM dead_letter")
         for upload in drop_for_forgetting(connection, chat_ids):
             transfer_path(job.settings, upload).unlink(missing_ok=True)
+    upgrade_copy_path(job.settings).unlink(missing_ok=True)
     counts["audit_texts"] = forget_sending(connection, jid) if is_person(jid) or is_group(jid) else 0
     return JobReport(sentences=_sentences(connection, jid, counts), counts=counts).model_dump()
 

@@ -1,5 +1,6 @@
 """What the CLI, the console and the workers say to each other about imports and forgetting."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +24,7 @@ class ImportOptions(BaseModel):
     me: Label = ""
     dates: DateOrder | Literal[""] = ""
     timezone: Label = ""
+    yes: bool = False  # go on although the export looks like another chat's
 
 
 class ImportArguments(ImportOptions):
@@ -38,7 +40,7 @@ class ImportChoice(BaseModel):
 
 
 class ImportQuestion(BaseModel):
-    option: Literal["chat", "me", "dates"]
+    option: Literal["chat", "me", "dates", "timezone", "yes"]
     sentence: str
     choices: list[ImportChoice] = []
     is_open: bool = False  # an answer need not be one of the choices
@@ -51,7 +53,33 @@ class JobReport(BaseModel):
     counts: dict[str, int] = {}
     question: ImportQuestion | None = None  # nothing was imported, and the upload waits for the answer
     asked_of: ImportArguments | None = None  # to go on with, since a finished job's arguments are wiped
+    import_id: int | None = None
     jid: str = ""  # whom the sentences name, so that forgetting them removes this too
+
+
+class ImportSummary(BaseModel):
+    """One import, as the list shows it."""
+
+    id: int
+    started_at: datetime
+    state: Literal["running", "done", "incomplete"]
+    source: str  # `export`, or the other program's name
+    file_name: str
+    chat: str | None  # the JID, for a chat export
+    messages: int
+    files: int
+    description: str
+
+
+def undo_warning() -> str:
+    return _(
+        "The messages, files and names that it added are removed. Whatever WhatsApp itself delivered stays, and so do "
+        "blocks and vocabulary."
+    )
+
+
+def no_such_import() -> Refusal:
+    return Refusal(_("There is no such import. It may have been undone already."), 404)
 
 
 def transfer_path(settings: Settings, name: str) -> Path:

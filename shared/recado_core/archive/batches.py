@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from recado_core.archive import amendments, chat_state, disappearing, quotes
+from recado_core.archive import amendments, chat_state, disappearing, import_log, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
 from recado_core.archive.messages import store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
@@ -104,6 +104,7 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
     if added and not preferences.keep_disappearing and any(it.expires_in for it in messages):
         disappearing.expire_late_arrivals(connection, last_change)
 
+    import_log.confirm(connection, people, events)
     for account in by_type["account"]:
         connection.execute("UPDATE chat SET is_self = true WHERE id = %s", [people.ids[account.phone]])
         connection.execute(

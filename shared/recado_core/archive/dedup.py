@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +15,9 @@ from recado_core.text.folding import fold
 
 EXPORTED = "export:"  # starts the id of a message that only an export has told us of
 SKEW_SECONDS = 10  # between the phone's clock, which an export shows, and WhatsApp's
+DISTINCTIVE_LENGTH = 12  # of a text that two people are unlikely to write in the same minute
+_ZONE_STEP, _MAX_ZONE_GAP = 900, 26 * 3600  # seconds
+_SHIFT_SAMPLES = 40
 _MAX_CANDIDATES = 100  # for each message, so that a crowded minute takes linear time
 
 _MENTIONS_AND_SPACE = re.compile(r"@\u2068[^\u2069]{0,200}\u2069|@\d{5,}|[\s\u200e\u200f]+")
@@ -26,14 +29,15 @@ _SHAPES = {
     "undecryptable": "unreadable",
     "view_once": "unknown",
 }
-_STORED = """
+_STORED_IN = """
     SELECT message.id, wa_id, chat_id, from_me, sender_id, extract(epoch FROM at)::bigint AS at, kind, text,
         deleted_at IS NOT NULL AS deleted, edited_at IS NOT NULL AS edited,
-        (SELECT claimed_sha256 FROM attachment WHERE message_id = message.id) AS sha256,
-        EXISTS (SELECT FROM attachment WHERE message_id = message.id AND sha256 IS NOT NULL) AS has_file,
-        CASE WHEN sender_id <> chat_id THEN (SELECT jid FROM chat WHERE id = sender_id) END AS sender
-    FROM message
+        (SELECT claimed_sha256 FROM {0}attachment WHERE message_id = message.id) AS sha256,
+        EXISTS (SELECT FROM {0}attachment WHERE message_id = message.id AND sha256 IS NOT NULL) AS has_file,
+        CASE WHEN sender_id <> chat_id THEN (SELECT jid FROM {0}chat WHERE id = sender_id) END AS sender
+    FROM {0}message message
 """
+_STORED = _STORED_IN.format("")
 
 
 @dataclass(eq=False, slots=True)
@@ -160,6 +164,88 @@ def stored_around(
     return [Fingerprint.of_row(row) for row in rows]
 
 
+def fingerprints_in(connection: Connection, chat_id: int, condition: str, prefix: str = "") -> list[Fingerprint]:
+    """A chat's messages that meet an SQL condition, oldest first, from the tables whose names have this prefix."""
+    query = f"{_STORED_IN.format(prefix)} WHERE chat_id = %s AND {condition} ORDER BY message.at, id"
+    return [Fingerprint.of_row(row) for row in connection.execute(query, [chat_id])]
+
+
+def find_shift(
+    connection: Connection, chat_id: int, samples: Sequence[tuple[int, str]], *, exported_only: bool = False
+) -> int:
+    """The seconds to add to these (time, text) samples to meet the same messages in a chat, or 0 if that is unclear.
+
+    Only a text that is unique on both sides counts, and only a gap that a wrong time zone could cause.
+    """
+    uses = Counter(text for _at, text in samples)
+    gaps = connection.execute(
+        f"""SELECT words, gap FROM json_to_recordset(%s) AS sample (moment bigint, words text), LATERAL (
+                SELECT min(extract(epoch FROM at)::bigint / 60 - moment / 60) * 60 AS gap FROM message
+                WHERE chat_id = %s AND text = words {"AND wa_id LIKE 'export:%%'" if exported_only else ""}
+                    AND at BETWEEN to_timestamp(moment - {_MAX_ZONE_GAP}) AND to_timestamp(moment + {_MAX_ZONE_GAP})
+                HAVING count(*) = 1
+            ) found""",
+        [as_json({"moment": at, "words": text} for at, text in samples if uses[text] == 1), chat_id],
+    )
+    evidence: Counter[int] = Counter()
+    for words, gap in gaps:
+        step = round(gap / _ZONE_STEP) * _ZONE_STEP
+        if (
+            abs(gap - step) <= 60 and abs(step) != 86_400
+        ):  # clocks differ by seconds, and people repeat themselves daily
+            evidence[step] += 2 if len(words) >= DISTINCTIVE_LENGTH else 1
+    shift = max(evidence, key=evidence.__getitem__, default=0)
+    return shift if evidence[shift] >= max(3, 2 * evidence[0] + 1) else 0
+
+
+def pair_with_exported(connection: Connection, real: Sequence[Fingerprint]) -> dict[Fingerprint, Fingerprint]:
+    """Match real messages with exported rows. An export that they show to be in the wrong zone is moved first."""
+    matches = _pair_in_place(connection, real)
+    unmatched = defaultdict(list)
+    for message in real:
+        if message not in matches:
+            unmatched[message.side[0]].append(message)
+    for chat_id, messages in unmatched.items():
+        spread = messages[:: max(1, len(messages) // _SHIFT_SAMPLES)]
+        samples = [(it.at, it.source.text) for it in spread]
+        if len(samples) > 1 and (shift := find_shift(connection, chat_id, samples, exported_only=True)):
+            taken = [known.source.id for known in matches.values()]
+            _move_exported(connection, chat_id, -shift, messages[0].at + shift, messages[-1].at + shift, taken)
+            matches |= _pair_in_place(connection, messages, taken)
+    return matches
+
+
+def _pair_in_place(
+    connection: Connection, real: Sequence[Fingerprint], taken: Collection[int] = ()
+) -> dict[Fingerprint, Fingerprint]:
+    stored = stored_around(connection, ((it.side[0], it.at) for it in real), exported_only=True)
+    return pair(real, [known for known in stored if known.source.id not in taken])
+
+
+def _move_exported(connection: Connection, chat_id: int, seconds: int, start: int, end: int, but: list[int]) -> None:
+    """Move the unconfirmed rows of the imports that have lines in that stretch of a chat."""
+    connection.execute(
+        """WITH runs AS (
+               SELECT DISTINCT coalesce(import_id, 0) AS id FROM message
+               WHERE chat_id = %(chat)s AND wa_id LIKE 'export:%%'
+                   AND at BETWEEN to_timestamp(%(start)s - 60) AND to_timestamp(%(end)s + 60)
+           ),
+           noted AS (UPDATE import_run SET shift = shift + %(seconds)s WHERE id IN (TABLE runs))
+           UPDATE message SET at = at + make_interval(secs => %(seconds)s)
+           WHERE chat_id = %(chat)s AND wa_id LIKE 'export:%%' AND coalesce(import_id, 0) IN (TABLE runs)
+               AND id <> ALL (%(but)s)""",
+        {"chat": chat_id, "seconds": seconds, "start": min(start, end), "end": max(start, end), "but": but},
+    )
+    connection.execute(
+        """UPDATE chat SET (first_at, last_in_at, last_out_at) = (
+               SELECT min(at), max(at) FILTER (WHERE NOT from_me AND kind <> 'notice'),
+                   max(at) FILTER (WHERE from_me AND kind <> 'notice')
+               FROM message WHERE chat_id = chat.id
+           ) WHERE id = %s""",
+        [chat_id],
+    )
+
+
 def adopt(connection: Connection, arriving: Collection[tuple[Message, dict[str, Any]]]) -> list[int]:
     """Give exported rows the ids of the real messages about to be stored, and return their numbers.
 
@@ -184,7 +270,7 @@ def adopt(connection: Connection, arriving: Collection[tuple[Message, dict[str, 
         for message, row in real
         if (row["chat_id"], message.id) not in known and not message.id.startswith(EXPORTED)
     ]
-    matches = pair(new, stored_around(connection, ((it.side[0], it.at) for it in new), exported_only=True))
+    matches = pair_with_exported(connection, new)
     rows = (
         {
             "id": old.source.id,
@@ -228,12 +314,19 @@ def drop_between(connection: Connection, one: int, other: int) -> None:
     for chat_id in _with_unconfirmed(connection, (one, other)):
         rows = connection.execute(
             f"""{_STORED} WHERE chat_id = %s AND wa_id NOT LIKE 'export:%%'
-                AND at <= (SELECT max(at) + '2 minutes' FROM message WHERE chat_id = %s AND wa_id LIKE 'export:%%')
+                AND at <= (SELECT max(at) + '27 hours' FROM message WHERE chat_id = %s AND wa_id LIKE 'export:%%')
                 ORDER BY message.at, id""",
             [one + other - chat_id, chat_id],
         )
         real = [Fingerprint.of_row(row._replace(chat_id=chat_id)) for row in rows]
-        matches = pair(real, stored_around(connection, ((chat_id, it.at) for it in real), exported_only=True))
+        matches = pair_with_exported(connection, real)
+        connection.execute(
+            """UPDATE attachment kept SET (sha256, size, state) = (gone.sha256, gone.size, gone.state)
+               FROM json_to_recordset(%s) AS pair (kept_id bigint, gone_id bigint)
+               JOIN attachment gone ON gone.message_id = gone_id
+               WHERE kept.message_id = kept_id AND kept.sha256 IS NULL AND kept.claimed_sha256 = gone.sha256""",
+            [as_json({"kept_id": new.source.id, "gone_id": old.source.id} for new, old in matches.items())],
+        )
         connection.execute("DELETE FROM message WHERE id = ANY (%s)", [[old.source.id for old in matches.values()]])
 
 

@@ -62,6 +62,17 @@ _DROP_DUPLICATES = f"""
         WHERE moved.chat_id = %(gone)s OR (moved.sender_id = %(gone)s AND moved.sender_id <> moved.chat_id)
     )
 """
+# Whichever copy stays, one that WhatsApp delivered means that no import's undo may remove it.
+_CONFIRM_DUPLICATES = """
+    UPDATE message SET import_id = NULL WHERE id IN (
+        SELECT unnest(ARRAY[moved.id, other.id]) FROM message moved JOIN message other
+            ON other.chat_id = CASE moved.chat_id WHEN %(gone)s THEN %(kept)s ELSE moved.chat_id END
+            AND (other.wa_id, other.from_me) = (moved.wa_id, moved.from_me)
+            AND (moved.from_me OR other.sender_id = %(kept)s)
+        WHERE (moved.chat_id = %(gone)s OR (moved.sender_id = %(gone)s AND moved.sender_id <> moved.chat_id))
+            AND num_nulls(moved.import_id, other.import_id) = 1 AND EXISTS (SELECT FROM import_run)
+    )
+"""
 _DROP_SUPERSEDED = """
     DELETE FROM {table} WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM (
@@ -77,8 +88,8 @@ _MOVE = """
     chat_id = CASE chat_id WHEN %(gone)s THEN %(kept)s ELSE chat_id END,
     sender_id = CASE sender_id WHEN %(gone)s THEN %(kept)s ELSE sender_id END
 """
-_INHERIT = """
-    UPDATE chat SET
+# What a chat takes over from `gone`, another row for the same person or group.
+INHERITED_CHAT_COLUMNS = """
         is_self = chat.is_self OR gone.is_self,
         hidden = chat.hidden OR gone.hidden,
         was_locked = chat.was_locked OR gone.was_locked,
@@ -108,8 +119,8 @@ _INHERIT = """
         first_at = least(chat.first_at, gone.first_at),
         last_in_at = greatest(chat.last_in_at, gone.last_in_at),
         last_out_at = greatest(chat.last_out_at, gone.last_out_at)
-    FROM chat gone WHERE chat.id = %(kept)s AND gone.id = %(gone)s
 """
+_INHERIT = f"UPDATE chat SET {INHERITED_CHAT_COLUMNS} FROM chat gone WHERE chat.id = %(kept)s AND gone.id = %(gone)s"
 
 
 def _about_messages(table: str, key: str, columns: str, identity: str = "") -> TableRules:
@@ -135,6 +146,34 @@ _IMPERSONAL = _exempt("it holds nothing about any chat")
 
 # Statements run in this order. `chat` comes last, since the others read it and refer to it.
 TABLES: Mapping[str, TableRules] = {
+    "import_run": TableRules(
+        merge=(_CONFIRM_DUPLICATES, "UPDATE import_run SET chat_id = %(kept)s WHERE chat_id = %(gone)s"),
+        purge=(
+            """DELETE FROM import_run USING chat WHERE chat.id = %(chat)s AND chat_id = chat.id
+                   AND NOT EXISTS (SELECT FROM message WHERE import_id = import_run.id AND at > forgotten_at)""",
+        ),
+        export={
+            "imports": "SELECT started_at, file_name, messages, files FROM import_run WHERE chat_id = ANY (%(ids)s)"
+        },
+    ),
+    "import_change": TableRules(
+        merge=(
+            """UPDATE import_change moved SET chat_id = %(kept)s WHERE chat_id = %(gone)s AND NOT EXISTS (
+                   SELECT FROM import_change
+                   WHERE (chat_id, import_id, columns) = (%(kept)s, moved.import_id, moved.columns)
+               )""",
+        ),
+        purge=(
+            "DELETE FROM import_change WHERE chat_id = %(chat)s",
+            """DELETE FROM import_change USING message WHERE columns = 'quote_text,quote_id' AND id = message_id
+                   AND %(chat)s IN (message.chat_id, quote_sender_id, quote_chat_id)""",
+        ),
+        export={
+            "replaced_by_imports": """SELECT message_id AS number, before FROM import_change
+                LEFT JOIN message ON id = message_id WHERE table_name IN ('chat', 'message')
+                    AND ARRAY[import_change.chat_id, message.chat_id, sender_id] && %(ids)s::int[]"""
+        },
+    ),
     "reaction": _about_messages("reaction", "reactions", "emoji"),
     "keep": _about_messages("keep", "kept_in_chat", "is_kept"),
     "amendment": _about_messages("amendment", "waiting_changes", "is_deletion, text", identity=", is_deletion"),

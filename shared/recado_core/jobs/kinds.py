@@ -25,7 +25,7 @@ class Queue:
 @dataclass(frozen=True)
 class JobKind:
     queue: str
-    # Its subject is a message's number or a file's hash. Such a job is dropped with that row, and by a restore.
+    # Its subject is a message's number or a file's hash. Such a job is dropped with that row.
     subject: Literal["message", "file"] | None = None
     every_seconds: float | None = None  # a periodic job, which also runs at each start
 
@@ -45,6 +45,7 @@ KINDS = {
     "render": JobKind("extract"),
     "transcribe": JobKind("transcribe", "file"),
     "import": JobKind("owner"),
+    "undo_import": JobKind("owner"),
     "forget": JobKind("owner"),
     "embed": JobKind("embed"),
     "correct": JobKind("maintenance"),

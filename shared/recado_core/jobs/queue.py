@@ -69,6 +69,16 @@ def is_owner_job_running(connection: Connection) -> bool:
     )
 
 
+def count_due(connection: Connection, kind: str, subjects: Sequence[str]) -> tuple[int, int]:
+    """How many of these jobs are not waiting out a failure, and how many of those are running."""
+    (row,) = connection.execute(
+        """SELECT count(*) AS due, count(worker_id) AS running FROM job
+           WHERE kind = %s AND subject = ANY (%s) AND (attempts = 0 OR next_attempt_at <= now())""",
+        [kind, list(subjects)],
+    )
+    return row.due, row.running
+
+
 def uploads_in_use(connection: Connection) -> set[str]:
     """The names of the uploads that unfinished jobs will read."""
     rows = connection.execute("SELECT arguments->>'upload' FROM job WHERE for_owner AND finished_at IS NULL")
@@ -77,13 +87,6 @@ def uploads_in_use(connection: Connection) -> set[str]:
 
 def drop_old_results(connection: Connection) -> None:
     connection.execute("DELETE FROM job WHERE finished_at < now() - interval '1 day'")
-
-
-def drop_for_restore(connection: Connection) -> None:
-    """Remove the results, and the jobs whose subjects a restore is about to replace."""
-    connection.execute(
-        "DELETE FROM job WHERE kind = ANY (%s) OR finished_at IS NOT NULL", [_kinds_on("message") + _kinds_on("file")]
-    )
 
 
 def drop_for_forgetting(connection: Connection, chat_ids: Sequence[int]) -> list[str]:

@@ -13,3 +13,8 @@ def file_path(settings: Settings, sha256: bytes) -> Path:
 def scaled_image_path(settings: Settings, sha256: bytes) -> Path:
     """A JPEG that fits a tool result. It exists when the file's outcome is `image`."""
     return file_path(settings, sha256).with_suffix(".jpg")
+
+
+def upgrade_copy_path(settings: Settings) -> Path:
+    """The database as it was before the last upgrade. It lies where workers can erase it."""
+    return settings.folder("transfers") / "before-upgrade.zip"

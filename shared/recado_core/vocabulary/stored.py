@@ -57,6 +57,15 @@ def replace_own(connection: Connection, text: str) -> None:
         _save(connection, _OWN, text)
 
 
+def merge_own(connection: Connection, text: str) -> None:
+    """Append the lines of another copy of the owner's list whose words this one lacks."""
+    with _changing(connection):
+        own = load(connection).own
+        known = {key_of(entry.right) for entry in parse(own)}
+        if lines := [line for line in text.splitlines() if (it := parse_line(line)) and key_of(it.right) not in known]:
+            _save(connection, _OWN, "\n".join([*own.splitlines(), *lines]))
+
+
 def install(connection: Connection, name: str, text: str | None = None) -> str:
     """Install a file's text or a built-in pack, replacing one of the same name. Returns the name."""
     name = _pack_key(pack_name_in(text or "") or name)

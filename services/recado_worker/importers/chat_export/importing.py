@@ -3,16 +3,15 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime
 from itertools import groupby, islice
 from pathlib import Path
-from zoneinfo import ZoneInfo
-
-from pydantic import ValidationError
 
 from recado_core import archive
-from recado_core.api.imports import DateOrder, ImportArguments, JobReport
+from recado_core.api.imports import ImportArguments, JobReport
+from recado_core.archive import import_log
 from recado_core.archive.dedup import placeholder_jid
+from recado_core.archive.people import find_or_add
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import scalar
 from recado_core.errors import Refusal
@@ -25,11 +24,11 @@ from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportCon
 from recado_worker.importers.bundle import base_name, folder_of, nfc
 from recado_worker.importers.chat_export.dates import read_date
 from recado_worker.importers.chat_export.lines import ExportEntry, ParseWarnings
-from recado_worker.importers.chat_export.markers import read_body
-from recado_worker.importers.chat_export.overlap import OWNER, Overlap, find_overlap
+from recado_worker.importers.chat_export.overlap import OWNER, ExportClock, align_clock, match_authors
 from recado_worker.importers.chat_export.participants import ParticipantResolver
-from recado_worker.importers.chat_export.prescan import entries_of, prescan
+from recado_worker.importers.chat_export.prescan import body_of, entries_of, prescan
 from recado_worker.importers.chat_export.storing import ChatWriter, StagedMessage
+from recado_worker.importers.chat_export.zones import phone_zone
 
 MAX_IN_A_MINUTE = 20_000  # a minute is compared with the archive whole
 
@@ -39,17 +38,21 @@ def import_chat(
 ) -> JobReport:
     connection, bundle = context.job.connection, context.bundle
     found = prescan(bundle, path)
-    dates, zone = found.dates.decide(arguments.dates or None), _zone(arguments.timezone) or preferences.zone
+    dates = found.dates.decide(arguments.dates or None)
     participants = ParticipantResolver(connection, found, preferences.region)
     jid = participants.chat(arguments.chat, arguments.me)
+    given = ExportClock(dates, phone_zone(connection, arguments.timezone, preferences))
     samples = [entry for entry in (*found.early, *found.late) if read_date(entry.date, dates)]
-    overlap = find_overlap(connection, jid, ((_time(it, dates, zone), it.author or "", it.body) for it in samples))
-    owner = participants.owner(jid, arguments.me, overlap)
+    clock = align_clock(connection, jid, samples, given, preferences.zone)
+    matched = match_authors(connection, jid, samples, clock)
+    owner = participants.owner(jid, arguments.me, matched)
     if is_group(jid):
-        senders = {author: _sender(participants, overlap, author) for author in found.authors if author != owner}
+        senders = {author: _sender(participants, matched, author) for author in found.authors if author != owner}
     else:
-        contact = participants.contact(jid, owner, overlap)
+        contact = participants.contact(jid, owner, matched)
         senders = {contact: jid} if contact else {}
+    if not arguments.yes:
+        participants.check(jid, owner, senders, matched)
 
     def accepts(entry: ExportEntry) -> bool:
         is_pasted = entry.author in found.authors and entry.author not in senders and entry.author != owner
@@ -58,16 +61,22 @@ def import_chat(
     warnings = ParseWarnings()
     attached = {base_name(name): name for name in bundle.sizes if folder_of(name) == folder_of(path) and name != path}
     entries = entries_of(bundle, path, warnings, accepts)
-    lines = _lines(context, entries, {owner, *senders}, attached, lambda it: _time(it, dates, zone) + overlap.shift)
+    lines = _lines(context, entries, {owner, *senders}, attached, clock.time_of)
     with closing(sqlite3.connect(scratch / "lines")) as sorter:
         total, first, last = _stage(sorter, lines)
+        _start(context, jid, clock)
         writer = ChatWriter(context, jid, owner, senders, attached)
         for batch in _batches(map(StagedMessage._make, sorter.execute("SELECT * FROM line ORDER BY at / 60, rowid"))):
             writer.store(batch)
             context.job.report(done=context.counts["read"], total=total)
     _store_names(context, jid, found.title, senders)
 
-    _report_warnings(context.notes, warnings, overlap)
+    if (first_sample := next(iter(samples), None)) and (
+        moved := clock.time_of(first_sample) - given.time_of(first_sample)
+    ):
+        sentence = _("Its times were moved by {hours:+g} h, to agree with the same messages in the archive.")
+        context.notes.append(sentence.format(hours=moved / 3600))
+    _report_warnings(context.notes, warnings)
     chat = connection.execute(f"SELECT {CHAT_COLUMNS} FROM chat WHERE jid = %s", [jid]).fetchone()
     sentences = [
         _("Imported {added} new messages, of {read} in the file, into {chat}.").format(
@@ -75,27 +84,23 @@ def import_chat(
         )
     ]
     if total:
-        start, end = (format_time(datetime.fromtimestamp(at, UTC), zone) for at in (first, last))
+        start, end = (format_time(datetime.fromtimestamp(at, UTC), given.zone) for at in (first, last))
         sentence = _("They run from {first} to {last}, read as times in {zone}. Yours are those by: {owner}.")
-        sentences.append(sentence.format(first=start, last=end, zone=zone.key, owner=owner or "-"))
+        sentences.append(sentence.format(first=start, last=end, zone=given.zone.key, owner=owner or "-"))
     return JobReport(sentences=sentences + context.sentences(), counts=context.counts, jid=jid)
 
 
-def _zone(name: str) -> ZoneInfo | None:
-    try:
-        return Preferences(timezone=name).zone if name else None
-    except ValidationError:
-        raise Refusal(_("--timezone should be a time zone such as America/Sao_Paulo.")) from None
+def _start(context: ImportContext, jid: str, clock: ExportClock) -> None:
+    connection = context.job.connection
+    context.start("export")
+    assert context.import_id
+    with context.writing():
+        chat_id = find_or_add(connection, [jid]).ids[jid]
+        import_log.describe_export(connection, context.import_id, chat_id, clock.zone.key, clock.shift)
 
 
-def _time(entry: ExportEntry, order: DateOrder, zone: ZoneInfo) -> int:
-    day = read_date(entry.date, order)
-    assert day
-    return int((datetime.combine(day, time(), zone) + timedelta(seconds=entry.seconds)).timestamp())
-
-
-def _sender(participants: ParticipantResolver, overlap: Overlap, author: str) -> str:
-    seen = overlap.authors.get(author, OWNER)
+def _sender(participants: ParticipantResolver, matched: Mapping[str, str], author: str) -> str:
+    seen = matched.get(author, OWNER)
     return participants.person(author) or (placeholder_jid(author) if seen == OWNER else seen)
 
 
@@ -106,8 +111,8 @@ def _lines(
     attached: Mapping[str, str],
     time_of: Callable[[ExportEntry], int],
 ) -> Iterator[StagedMessage]:
-    for entry in entries:
-        body = read_body(entry.body, attached)
+    for number, entry in enumerate(entries):
+        body = body_of(entry, attached, is_first=number == 0)
         if not entry.author or entry.author not in authors or body.meaning == "system":
             context.counts["system"] += 1
         else:
@@ -163,14 +168,11 @@ def _store_names(context: ImportContext, jid: str, title: str, senders: Mapping[
         and scalar(connection, is_unnamed, [isinstance(event, Contact) and bool(event.saved_name), event.jid])
     )
     while batch := list(islice(wanted, BATCH_MESSAGES)):
-        with context.job.writing():
+        with context.writing():
             archive.store(connection, batch)
 
 
-def _report_warnings(notes: list[str], warnings: ParseWarnings, overlap: Overlap) -> None:
-    if overlap.shift:
-        sentence = _("Its times were moved by {hours:+g} h, to agree with the same messages in the archive.")
-        notes.append(sentence.format(hours=overlap.shift / 3600))
+def _report_warnings(notes: list[str], warnings: ParseWarnings) -> None:
     if warnings.before_first:
         notes.append(_("Lines before the first message, left out: {count}.").format(count=warnings.before_first))
     if warnings.false_headers:

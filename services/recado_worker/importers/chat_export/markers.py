@@ -4,62 +4,23 @@ import mimetypes
 import re
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Literal
 
 from recado_core.events import Kind
 from recado_core.text.characters import DIRECTION_MARKS, LEADING_MARKS
+from recado_worker.importers.bundle import nfc
+from recado_worker.importers.chat_export import phrases
 from recado_worker.importers.chat_export.lines import plain_name
+from recado_worker.importers.chat_export.phrases import Meaning
 
-Meaning = Kind | Literal["deleted", "deleted_by_owner", "system", "missed_call"]
-
-# Whole bodies, in lower case, without angle brackets or a final full stop.
-_PHRASES: dict[Meaning, str] = {
-    "deleted": """this message was deleted | mensagem apagada | esta mensagem foi apagada | se eliminó este mensaje
-        | este mensaje fue eliminado | diese nachricht wurde gelöscht | ce message a été supprimé | pesan ini dihapus
-        | questo messaggio è stato eliminato | dit bericht is verwijderd
-        | данное сообщение удалено | bu mesaj silindi""",
-    "deleted_by_owner": """you deleted this message | você apagou esta mensagem | apagou esta mensagem
-        | eliminaste este mensaje | du hast diese nachricht gelöscht | vous avez supprimé ce message
-        | hai eliminato questo messaggio | je hebt dit bericht verwijderd | anda menghapus pesan ini""",
-    "missed_call": """missed voice call | missed video call | chamada de voz perdida | chamada de vídeo perdida
-        | ligação de voz perdida | ligação de vídeo perdida | llamada perdida | videollamada perdida
-        | verpasster sprachanruf | verpasster videoanruf | appel vocal manqué | appel vidéo manqué""",
-    "unknown": """null | media omitted | mídia oculta | arquivo de mídia oculto | ficheiro não revelado
-        | multimedia omitido | medien ausgeschlossen | médias omis | media omessi | media weggelaten
-        | media tidak disertakan | без медиафайлов | medya dahil edilmedi | pominięto multimedia""",
-}
-_MEANINGS = {phrase.strip(): meaning for meaning, phrases in _PHRASES.items() for phrase in phrases.split("|")}
-# Anyone might type these, so they count only inside angle brackets or after iOS's mark.
-_OMITTED = re.compile(r"omitted|ocultad[oa]|omitid[oa]|weggelassen|omise?|absente?|omess[oa]|weggelaten|non inclus[oa]")
-_KIND_WORDS: dict[Kind, str] = {
-    "voice": r"[aá]udio",
-    "photo": r"imag|immagine|bild|afbeelding",
-    "video": r"v[ií]d[eé]o|gif",
-    "sticker": r"sticker|figurinha|autocollant",
-    "contact": r"conta[ct]|kontakt",
-    "document": r"do[ck]ument",
-}
-_SYSTEM = re.compile(
-    r"end-to-end|ponta a ponta|ponto a ponto|extremo a extremo|ende-zu-ende|bout en bout|security code|código de segur"
-    r"|sicherheitsnummer|is a contact|é um contato|es un contacto|ist ein kontakt",
-    re.IGNORECASE,
-)
-_CALL = re.compile(r"(missed |silenced )?(voice|video) call|(chamada|ligação) de v|(video)?llamada|(sprach|video)anruf")
-_EDITED = re.compile(
-    r"<(this message was edited|mensagem editada|esta mensagem foi editada|se editó este mensaje|messaggio modificato"
-    r"|diese nachricht wurde bearbeitet|ce message a été modifié|questo messaggio è stato modificato"
-    r"|dit bericht is bewerkt|pesan ini diedit)\.?>$",
-    re.IGNORECASE,
-)
-_ATTACHED = re.compile(
-    r"file attached|attached|(arquivo |ficheiro )?anexado|anexo|(archivo )?adjunto|datei angehängt|anhang"
-    r"|fichier joint|pièce jointe|(file )?allegato|bestand bijgevoegd|bijlage",
-    re.IGNORECASE,
-)
+_LAST_BRACKETS = re.compile(r"<([^<>]{1,50}?)\.?>$")
 _ANDROID_FILE = re.compile(r"(?P<name>[^\n]{1,255})[ \u00a0][(<](?P<marker>[^()<>\n]{1,40})[)>](?:\n|$)")
 _IOS_FILE = re.compile(r"<\s?(?P<marker>[^<>:\n]{1,40}?)\s?[:\uff1a] ?(?P<name>[^<>\n]{1,255}?)\s?>")
 _GENERATED_NAME = re.compile(r"[A-Z]{3}-\d{8}-WA\d{4}|\d{8}-[A-Z]{3,7}-\d{4}-\d\d-\d\d")
-_PLACE = re.compile(r"[^\n]{0,200}: https://maps\.google\.com/\?q=(?P<latitude>-?[\d.]+),(?P<longitude>-?[\d.]+)")
+_SERIAL_NUMBER = re.compile(r"^\d{8}-")  # which iOS puts before every file's name
+_DOCUMENT_TITLE = re.compile(r"(?P<name>[^\n]{1,255}\.\w{2,5})(?: • [^\n]{1,30})?")
+_PLACE = re.compile(
+    r"[^\n]{0,200}: https://(maps\.google\.[a-z.]{2,6}/\?q=-?[\d.]+,-?[\d.]+|foursquare\.com/v/[0-9a-f]{24})"
+)
 _POLL = re.compile(r"(POLL|ENQUETE|ENCUESTA|UMFRAGE|SONDAGE|SONDAGGIO) ?:\n")
 _MARKS = re.compile(f"[{LEADING_MARKS}]")
 _TYPES = {".opus": "audio/ogg", ".ogg": "audio/ogg", ".m4a": "audio/mp4", ".webp": "image/webp", ".vcf": "text/vcard"}
@@ -75,14 +36,20 @@ class ParsedBody:
 
 def read_body(written: str, files: Container[str]) -> ParsedBody:
     """Classify a body. `files`, the names that came with the export, identify an attachment in any language."""
-    is_marked = written.startswith(tuple(LEADING_MARKS))
+    is_marked = is_marked_text(written)
     text = _MARKS.sub("", written).strip()
-    edited = _EDITED.search(text[-60:]) if text.endswith(">") else None
+    ending = _LAST_BRACKETS.search(text[-60:]) if text.endswith(">") else None
+    edited = ending if ending and phrases.EDITED.fullmatch(ending[1]) else None
     if edited:
-        text = text[: -len(edited[0])].rstrip()
-    body = _file_in(text, files) or _placeholder(text, written) or _of_text(text, is_marked)
+        text, written = text[: -len(edited[0])].rstrip(), written.rpartition("<")[0].rstrip(f" {LEADING_MARKS}")
+    body = _file_in(text, files, is_marked) or _placeholder(text, written) or _of_text(text, is_marked)
     body.edited = bool(edited)
     return body
+
+
+def is_marked_text(written: str) -> bool:
+    """Whether it starts with a direction mark, as iOS's own notices do, and much pasted or right-to-left text."""
+    return written.startswith(tuple(LEADING_MARKS))
 
 
 def mime_of(file_name: str) -> str:
@@ -90,22 +57,27 @@ def mime_of(file_name: str) -> str:
     return _TYPES.get(ending) or mimetypes.guess_type(f"file{ending}")[0] or ""
 
 
-def has_generated_name(file_name: str) -> bool:
-    return bool(_GENERATED_NAME.match(file_name))
+def original_name(file_name: str, kind: Kind) -> str:
+    """The name that its sender gave a file, or an empty one if the phone made it up."""
+    return "" if _GENERATED_NAME.match(file_name) and kind != "document" else _SERIAL_NUMBER.sub("", file_name)
 
 
-def _file_in(text: str, files: Container[str]) -> ParsedBody | None:
+def _file_in(text: str, files: Container[str], is_marked: bool) -> ParsedBody | None:
     for found in (_ANDROID_FILE.match(text), _IOS_FILE.search(text)):
         if not found:
             continue
         name = found["name"].strip().strip(DIRECTION_MARKS)
+        is_said = phrases.ATTACHED.fullmatch(plain_name(found["marker"])) or _SERIAL_NUMBER.match(name)
         if (
             name in files
-            or has_generated_name(name)
-            or ("." in name and _ATTACHED.fullmatch(plain_name(found["marker"])))
+            or _GENERATED_NAME.match(name)
+            or ("." in name and is_said)
+            or (is_marked and name.endswith(".vcf"))
         ):
             caption = f"{text[: found.start()]}{text[found.end() :]}".strip()
-            return ParsedBody(_kind_of_file(name), "" if caption == name else caption, name)
+            title = _DOCUMENT_TITLE.fullmatch(caption)
+            is_title = caption == name or (title and title["name"] == _SERIAL_NUMBER.sub("", name))
+            return ParsedBody(_kind_of_file(name), "" if is_title else caption, name)
     return None
 
 
@@ -119,33 +91,44 @@ def _kind_of_file(name: str) -> Kind:
 
 
 def _placeholder(text: str, written: str) -> ParsedBody | None:
+    if text in ("", "null"):
+        return ParsedBody("unknown")
     first, _, rest = text.partition("\n")
     is_bracketed = first.startswith("<") and first.endswith(">")
-    meaning = _MEANINGS.get(" ".join(first.strip("<>.").casefold().split())) if len(first) < 60 else None
-    if meaning == "unknown" and not (is_bracketed or text == "null"):
-        meaning = None
-    if meaning and (is_bracketed or not rest):
+    if (meaning := phrases.STATEMENTS.get(_phrase(first))) and (is_bracketed or not rest):
         return ParsedBody(meaning, rest.strip())
-    if not text:
-        return ParsedBody("unknown")
-    # iOS puts its mark before the placeholder, which may follow a caption.
-    caption, mark, last = written.rpartition(LEADING_MARKS[0])
     if is_bracketed:
         caption, last = rest, first
-    words = last.strip("<>. ").casefold()
-    if (mark or is_bracketed) and len(words) < 60 and _OMITTED.search(words):
-        kinds = [kind for kind, pattern in _KIND_WORDS.items() if re.search(pattern, words)]
-        return ParsedBody(kinds[0] if kinds else "unknown", _MARKS.sub("", caption).strip())
-    return None
+    else:  # iOS puts its mark before the placeholder, which may follow a caption
+        *before, last = _MARKS.split(written)
+        if not before:
+            return None
+        caption = "".join(before)
+    if not (meaning := _omitted_kind(_phrase(last))):
+        return None
+    title = _DOCUMENT_TITLE.fullmatch(caption := caption.strip()) if meaning == "document" else None
+    return ParsedBody(meaning, "", title["name"]) if title else ParsedBody(meaning, caption.strip())
+
+
+def _phrase(line: str) -> str:
+    return " ".join(nfc(line).strip("<>.。 ").casefold().split()) if len(line) < 80 else ""
+
+
+def _omitted_kind(phrase: str) -> Meaning | None:
+    if phrase not in phrases.PLACEHOLDERS and (omitted := phrases.OMITTED.search(phrase)):
+        return next((kind for kind, noun in phrases.NOUNS.items() if noun.fullmatch(phrase[: omitted.start()])), None)
+    return phrases.PLACEHOLDERS.get(phrase)
 
 
 def _of_text(text: str, is_marked: bool) -> ParsedBody:
-    if "maps.google" in text and _PLACE.fullmatch(text):
+    if ": https://" in text and _PLACE.fullmatch(text):
         return ParsedBody("location", text)
     if poll := _POLL.match(text):
         return ParsedBody("poll", text[poll.end() :])
-    if not is_marked:
+    if not is_marked or "\n" in text:
         return ParsedBody("text", text)
-    if _SYSTEM.search(text):
+    if phrases.SYSTEM.match(start := text[:300]):
         return ParsedBody("system")
-    return ParsedBody("call" if _CALL.match(text.casefold()) else "notice", text)
+    return ParsedBody(
+        "call" if phrases.CALL.match(start) else "notice" if phrases.NOTICE.match(start) else "text", text
+    )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
+from urllib.parse import unquote
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
@@ -12,16 +13,22 @@ from recado_core.text.formatting import format_number
 from recado_worker.importers.bundle import Bundle, base_name, folder_of
 from recado_worker.importers.chat_export.dates import DateEvidence
 from recado_worker.importers.chat_export.lines import ExportEntry, ParseWarnings, plain_name, read_entries, starts_entry
-from recado_worker.importers.chat_export.markers import read_body
+from recado_worker.importers.chat_export.markers import ParsedBody, is_marked_text, read_body
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_AUTHORS = 20_000
 _HEAD_BYTES, _HEAD_LINES = 16_384, 20
 _MAX_TEXTS_TRIED = 200
 _SAMPLES = 150  # from each end, where a file overlaps what the archive has
-_TITLE = re.compile(
-    r".*?whatsapp(?:[ -]chat)? (?:-|\w{1,6}) (?P<title>.+?)(?: ?\(\d+\))?(?:\.txt|\.zip)?", re.IGNORECASE
-)
+_MAX_SAMPLE_LENGTH = 1000
+_TITLES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(.+?)(?: ile whatsapp sohbeti|との ?whatsapp ?チャット| के साथ whatsapp चैट)",
+        r".*?whatsapp(?:[ -]chat)? (?:-|s uživatelem|с контактом|з контактом|\w{1,6}) (.+)",
+    )
+]
+_NAME_ENDING = re.compile(r"(?: ?\(\d+\))?(?:\.txt|\.zip){0,2}$", re.IGNORECASE)
 
 
 @dataclass
@@ -30,7 +37,7 @@ class Prescan:
     dates: DateEvidence = field(default_factory=DateEvidence)
     authors: Counter[str] = field(default_factory=Counter)
     owner: str | None = None  # whoever `You deleted this message` stands under
-    early: list[ExportEntry] = field(default_factory=list)  # texts long enough to be recognised in the archive
+    early: list[ExportEntry] = field(default_factory=list)  # samples, to be looked for in the archive
     late: deque[ExportEntry] = field(default_factory=lambda: deque(maxlen=_SAMPLES))
 
 
@@ -60,30 +67,44 @@ def entries_of(
 
 def prescan(bundle: Bundle, path: str) -> Prescan:
     found = Prescan(next(filter(None, map(_title_in, (path, folder_of(path), bundle.name))), ""))
-    noticed = None
+    signer, marked_lines = None, 0  # iOS signs its notices with the chat's name
     for entry in entries_of(bundle, path, ParseWarnings()):
-        found.dates.add(entry)
-        if not entry.author:
+        body = body_of(entry, (), is_first=not found.dates.seen)
+        is_notice = not entry.author or body.meaning in ("system", "notice")
+        if not (signer or found.authors) and is_marked_text(entry.body) and (is_notice or body.meaning == "text"):
+            signer = entry.author
+        may_be_notice = entry.author == signer and body.meaning == "text" and is_marked_text(entry.body)
+        found.dates.add(entry, is_in_order=not (is_notice or may_be_notice))
+        if is_notice or not entry.author:
             continue
-        body = read_body(entry.body, ())
-        if body.meaning in ("system", "notice"):
-            noticed = noticed or entry.author
-            continue
+        marked_lines += may_be_notice
         found.authors[entry.author] += 1
         if len(found.authors) > MAX_AUTHORS:
             raise Refusal(_("A chat may have {limit} authors at most.").format(limit=format_number(MAX_AUTHORS)), 413)
         if body.meaning == "deleted_by_owner":
             found.owner = entry.author
-        elif body.meaning == "text" and 12 <= len(entry.body) <= 1000:
-            (found.early if len(found.early) < _SAMPLES else found.late).append(entry)
-    if not found.title and noticed and noticed not in found.authors:
-        found.title = noticed  # iOS signs its notices with the chat's name
+        elif body.meaning != "deleted" and len(body.text) <= _MAX_SAMPLE_LENGTH:
+            (found.early if len(found.early) < _SAMPLES else found.late).append(replace(entry, body=body.text))
+    if signer and found.authors[signer] == marked_lines and len(found.authors) > 2:
+        del found.authors[signer]  # a group's name, over notices whose wording is not known
+    if not found.title and signer and signer not in found.authors:
+        found.title = signer
     return found
 
 
+def body_of(entry: ExportEntry, files: Container[str], *, is_first: bool) -> ParsedBody:
+    """Classify an entry. In any language, iOS opens with a notice on encryption that names WhatsApp."""
+    is_opening = is_first and is_marked_text(entry.body) and len(entry.body) > 60 and "\n" not in entry.body
+    if is_opening and "WhatsApp" in entry.body and "://" not in entry.body:
+        return ParsedBody("system")
+    return read_body(entry.body, files)
+
+
 def _title_in(path: str) -> str:
-    named = _TITLE.fullmatch(plain_name(base_name(path)[:300]))
-    return named["title"] if named else ""
+    """The chat's name in a file's name, which a download may have percent-encoded or spelled without spaces."""
+    name = _NAME_ENDING.sub("", plain_name(unquote(base_name(path)[:300])), count=1)
+    name = name if " " in name else re.sub(r"[._+]", " ", name)
+    return next((named[1] for title in _TITLES if (named := title.fullmatch(name))), "")
 
 
 def _rank(path: str, bundle: Bundle) -> tuple[int, bool, bool, bool]:

@@ -13,7 +13,8 @@ from recado_core.archive.people import find_or_add
 from recado_core.events import Attachment, Edit, Event, Kind, Message, Revoke
 from recado_core.text.decoding import NotText, decode_text
 from recado_worker.importers.batch import MEDIA_TYPES, ImportContext
-from recado_worker.importers.chat_export.markers import Meaning, has_generated_name, mime_of
+from recado_worker.importers.chat_export.markers import mime_of, original_name
+from recado_worker.importers.chat_export.phrases import Meaning
 
 _DETAILS: Mapping[Meaning, dict[str, str | int]] = {"unknown": {"type": "media"}, "missed_call": {"outcome": "missed"}}
 _MAX_VCARD_BYTES = 1 << 16
@@ -58,7 +59,7 @@ class ChatWriter:
         )
         with self.context.drafts(paths) as drafts:
             messages = [self._message(line, drafts.get(self.attached.get(line.file_name, ""))) for line in lines]
-            with self.context.job.writing():
+            with self.context.writing():
                 people = find_or_add(connection, {self.jid, *(it.sender for it in messages if it.sender)})
                 arriving = [
                     Fingerprint.of_event(
@@ -86,7 +87,7 @@ class ChatWriter:
             attachment = (VerifiedAttachment if draft else Attachment)(
                 media_type=MEDIA_TYPES[line.kind],
                 mime=mime_of(line.file_name),
-                file_name="" if has_generated_name(line.file_name) and line.kind != "document" else line.file_name,
+                file_name=original_name(line.file_name, line.kind),
                 size=draft.size if draft else None,
                 sha256=draft.sha256 if draft else None,
             )
@@ -100,7 +101,7 @@ class ChatWriter:
             from_me=line.author == self.owner,
             at=line.at,
             kind=line.kind,
-            text=text or (line.file_name if line.kind == "contact" else ""),
+            text=text or (original_name(line.file_name, "contact") if line.kind == "contact" else ""),
             detail=_DETAILS.get(line.meaning),
             attachment=attachment,
             origin="import",

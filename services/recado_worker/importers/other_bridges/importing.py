@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from recado_core import archive
@@ -67,6 +67,7 @@ def import_bridge(context: ImportContext, paths: Sequence[str], scratch: Path) -
                         "a wacli.db. Give the folder that holds one, with its -wal file."
                     )
                 )
+            context.start(found[0][0].name)
             for bridge, database in found:
                 _import(context, bridge, database, databases, folder_of(paths[0]))
     except sqlite3.DatabaseError:
@@ -100,9 +101,11 @@ def _import(
     connection = context.job.connection
     source = BridgeDatabases(database, others, lru_cache(maxsize=8192)(partial(_address_of, connection)))
     source.owner_names.add(scalar(connection, "SELECT account_name FROM bridge"))
-    _store_all(context, _aliases(others), _ALIASES_PER_BATCH)
-    _store_all(context, bridge.names(source), BATCH_MESSAGES)
-    _store_all(context, _contacts(others), BATCH_MESSAGES)
+    aliases = _aliases(others)
+    while links := list(islice(aliases, _ALIASES_PER_BATCH)):
+        with context.job.writing():  # off the record: chats that were merged cannot be parted again
+            archive.store(connection, links)
+    _store_names(context, chain(bridge.names(source), _contacts(others)))
     corrections = vocabulary.load(connection).corrections()
     (total,) = database.execute(f"SELECT count(*) FROM {bridge.table}").fetchone()
     batch: list[ConvertedRow] = []
@@ -128,7 +131,7 @@ def _store(context: ImportContext, batch: Sequence[ConvertedRow], corrections: C
     connection = context.job.connection
     with context.drafts(converted.path for converted in batch if converted.path) as drafts:
         hashes = [_resolve_hash(converted, drafts.get(converted.path)) for converted in batch]
-        with context.job.writing():
+        with context.writing():
             _adopt_known_authors(connection, batch)
             context.counts["added"] += archive.store(
                 connection, [event for converted in batch for event in converted.events]
@@ -182,9 +185,9 @@ def _adopt_known_authors(connection: Connection, batch: Sequence[ConvertedRow]) 
                 event.sender = row.sender
 
 
-def _store_all(context: ImportContext, events: Iterable[Event], size: int) -> None:
+def _store_names(context: ImportContext, events: Iterable[Event]) -> None:
     connection, events = context.job.connection, iter(events)
-    while batch := list(islice(events, size)):
+    while batch := list(islice(events, BATCH_MESSAGES)):
         contacts = [event for event in batch if isinstance(event, Contact)]
         saved = (
             "SELECT address.jid FROM address JOIN chat ON id = chat_id WHERE address.jid = ANY (%s) AND saved_name > ''"
@@ -193,7 +196,7 @@ def _store_all(context: ImportContext, events: Iterable[Event], size: int) -> No
         for contact in contacts:
             if contact.jid in known:
                 contact.saved_name = None  # ours is newer
-        with context.job.writing():
+        with context.writing():
             archive.store(connection, batch)
 
 
