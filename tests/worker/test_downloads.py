@@ -76,13 +76,23 @@ def test_a_403_on_a_fresh_link_is_no_expiry(db, wa, pipeline, times):
     assert wa.downloads[1].target == document.attachment.direct_path
 
 
-@pytest.mark.parametrize(("origin", "requests"), [("live", 1), ("history", 0)])
-def test_a_link_whose_signature_has_run_out_is_not_tried_again_nor_from_history(db, wa, pipeline, origin, requests):
+@pytest.mark.parametrize(("origin", "requests"), [("live", 2), ("history", 0)])
+def test_a_link_whose_signature_has_run_out_is_tried_once_if_live_or_asked_for(db, wa, pipeline, origin, requests):
     note = hosted(wa, GARDEN, status=403, origin=origin)
     note.attachment.direct_path = re.sub("oe=.*", f"oe={int(time.time()) - 60:X}", note.attachment.direct_path)
     db.store(note)
     pipeline.work()
     assert (pipeline.media(note).status, len(wa.downloads)) == ("expired", requests)
+    pipeline.ask(note)
+    pipeline.work()
+    assert (pipeline.media(note).status, len(wa.downloads)) == ("expired", 2)
+
+
+def test_an_old_note_that_has_expired_moves_no_cursor(db, wa, pipeline):
+    db.store(hosted(wa, GARDEN, status=410, at=int(time.time()) - 30 * 86_400), hosted(wa, TRAIN, status=410))
+    before = db.value("SELECT max(change) FROM message")
+    pipeline.work()
+    assert db.rows("SELECT id FROM message WHERE change > %s", [before]) == [(2,)]
 
 
 @pytest.mark.parametrize(("keys_of", "sent_as"), [("audio", "document"), ("document", "audio"), ("video", "document")])

@@ -58,7 +58,7 @@ def test_audio_documents_and_direct_photos_are_fetched_unasked_and_live_notes_fi
         (sent("document", "document", **IN_GROUP), Priority.DEFERRED),
         (sent("photo", "image"), Priority.DEFERRED),
         (sent("audio", "audio", **days_ago(2)), Priority.HISTORY),
-        (sent("voice", "audio", **IN_GROUP), Priority.IDLE),
+        (sent("voice", "audio", **IN_GROUP), Priority.DEFERRED),
         (sent("voice", "audio", **days_ago(20)), Priority.IDLE),
         (sent("document", "document", **days_ago(20)), Priority.IDLE),
         (sent("photo", "image", **IN_GROUP), None),
@@ -137,7 +137,7 @@ def test_documents_leave_room_for_a_note_and_a_stranger_has_a_monthly_limit_too(
 
 
 def test_junk_is_paid_for_and_not_kept_but_a_document_of_an_unknown_kind_is(db, wa, pipeline):
-    contents = [b"\0" + os.urandom(2000), b"OggS" + os.urandom(2000), b"\0\1" + os.urandom(2000)]
+    contents = [b"text " * 400, b"OggS" + os.urandom(2000), b"\0\1" + os.urandom(2000)]
     db.store(
         *(hosted(wa, content, kind) for content, kind in zip(contents, ("audio", "audio", "document"), strict=True))
     )

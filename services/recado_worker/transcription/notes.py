@@ -116,6 +116,6 @@ def _is_held_for_consent(job: Job) -> bool:
     if job.settings.transcription != "api" or load_preferences(job.connection).send_all_audio:
         return False
     with job.writing():
-        if is_backlog := job.priority == Priority.IDLE:
+        if is_backlog := job.priority in (Priority.DEFERRED, Priority.IDLE):
             attachments.hold_for_consent(job.connection, job.sha256)
     return is_backlog

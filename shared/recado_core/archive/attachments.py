@@ -59,21 +59,24 @@ _POLICY = f"""
                 AND (SELECT engine = 'api' FROM speech_engine) THEN 'unapproved'
             WHEN media_type = 'audio' AND is_group AND NOT %(groups)s THEN 'in_group'
             WHEN media_type = 'audio' AND at <= now() - make_interval(days => %(days)s) THEN 'too_old'
-            WHEN media_type = 'audio' THEN 'waiting'
-            WHEN %(retention_days)s > 0 AND at < now() - make_interval(days => %(retention_days)s) THEN 'unasked'
-            WHEN kind = 'document' OR (kind = 'photo' AND NOT is_group) THEN 'waiting'
-            ELSE 'unasked'
+            WHEN media_type <> 'audio' AND (
+                NOT (kind = 'document' OR (kind = 'photo' AND NOT is_group))
+                OR (%(retention_days)s > 0 AND at < now() - make_interval(days => %(retention_days)s))
+            ) THEN 'unasked'
+            -- Years of history would otherwise be that many refused requests.
+            WHEN NOT is_live AND sha256 IS NULL AND link_expiry(direct_path) < now() THEN 'expired'
+            ELSE 'waiting'
         END AS wanted_state,
         CASE
             WHEN needs_proof THEN {Priority.DEFERRED}
-            WHEN is_recent_audio THEN CASE WHEN %(is_arriving)s AND origin = 'live'
-                THEN {Priority.LIVE} ELSE {Priority.HISTORY} END
-            WHEN media_type <> 'audio' AND %(is_arriving)s AND origin = 'live' THEN {Priority.DEFERRED}
+            WHEN is_recent_audio THEN CASE WHEN is_live THEN {Priority.LIVE} ELSE {Priority.HISTORY} END
+            WHEN is_live THEN {Priority.DEFERRED}
             ELSE {Priority.IDLE}
         END AS priority
     FROM attachment JOIN message ON message.id = message_id JOIN chat ON chat.id = chat_id, LATERAL (
         SELECT media_type = 'audio' AND (NOT is_group OR %(recent_groups)s)
-            AND at > now() - make_interval(days => %(recent_days)s) AS is_recent_audio
+            AND at > now() - make_interval(days => %(recent_days)s) AS is_recent_audio,
+            %(is_arriving)s AND origin = 'live' AS is_live
     ) scope
 """
 _HAS_NO_JOB = """
@@ -103,6 +106,7 @@ class Download:
     direct_path: str
     needs_proof: bool
     has_file: bool
+    has_expired: bool  # by what its link says
 
 
 def store_attachments(
@@ -176,7 +180,7 @@ def pending_download(connection: Connection, message_id: int) -> Download | None
     """The message's attachment, if it is still wanted."""
     query = """
         SELECT message_id, media_type, attachment.size, claimed_sha256, enc_sha256, media_key, direct_path, needs_proof,
-            coalesce(on_disk, false) AS has_file
+            coalesce(on_disk, false) AS has_file, coalesce(link_expiry(direct_path) < now(), false) AS has_expired
         FROM attachment LEFT JOIN file USING (sha256) WHERE message_id = %s AND state = 'waiting'"""
     return connection.cursor(row_factory=class_row(Download)).execute(query, [message_id]).fetchone()
 
@@ -198,8 +202,8 @@ def mark_unfetched(connection: Connection, download: Download, state: Unfetched,
     )
     if download.needs_proof:
         connection.execute("SELECT drop_files_if_unused(ARRAY[%s])", [download.claimed_sha256])
-    if download.media_type == "audio" or download.needs_proof:
-        reindex(connection, [download.message_id])
+        reindex(connection, [download.message_id], is_news=False)
+    _tell_of_recent_audio(connection, [download.message_id])
     if download.claimed_sha256:
         supply_from_forward(connection, download.claimed_sha256, Priority.LIVE)
 
@@ -234,4 +238,14 @@ def hold_for_consent(connection: Connection, sha256: bytes) -> None:
         "UPDATE attachment SET state = 'unapproved' WHERE sha256 = %s AND state = 'waiting' RETURNING message_id",
         [sha256],
     )
-    reindex(connection, [row.message_id for row in held])
+    _tell_of_recent_audio(connection, [row.message_id for row in held])
+
+
+def _tell_of_recent_audio(connection: Connection, message_ids: Sequence[int]) -> None:
+    """Bring to cursors again the notes that will get no transcript. Nobody waits for an old one's."""
+    recent = connection.execute(
+        """SELECT id FROM message JOIN attachment ON message_id = id
+           WHERE id = ANY (%s) AND media_type = 'audio' AND at > now() - make_interval(days => %s)""",
+        [list(message_ids), RECENT_DAYS],
+    )
+    reindex(connection, [row.id for row in recent])

@@ -36,14 +36,14 @@ _PAST_RETENTION = """
             AND (state = 'waiting' OR at > now() - make_interval(days => %(days)s) OR (has_sound AND outcome IS NULL))
     )
 """
-# Junk is a voice note that is not audio, or a stranger's unreadable note or photo. A document may be of any kind.
+# Junk is a stranger's note or photo that cannot be read as one. A document may be of any kind, and so is kept.
 _DISCARD_JUNK = """
     UPDATE file SET on_disk = false
-    WHERE sha256 = %s AND on_disk AND outcome IN ('failed', 'unsupported') AND (
-        SELECT bool_and(media_key IS NOT NULL AND NOT from_me AND CASE
-            WHEN media_type = 'audio' AND NOT has_sound THEN true
-            ELSE media_type <> 'document' AND NOT is_known(coalesce(sender_id, chat_id))
-        END)
+    WHERE sha256 = %s AND on_disk AND outcome IN ('failed', 'unsupported', 'document') AND (
+        SELECT bool_and(
+            media_type <> 'document' AND media_key IS NOT NULL AND NOT from_me
+            AND NOT is_known(coalesce(sender_id, chat_id))
+        )
         FROM attachment JOIN message ON message.id = message_id WHERE attachment.sha256 = file.sha256
     )
 """

@@ -1,7 +1,6 @@
 """WhatsApp's content network. The sender chooses the path and states the size, so neither is trusted."""
 
 import base64
-import re
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -22,7 +21,6 @@ _HEADERS = {"Origin": "https://web.whatsapp.com", "Referer": "https://web.whatsa
 _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _DEMO_PREFIX = "/demo/"
-_EXPIRY = re.compile(r"[?&]oe=([0-9A-Fa-f]{1,16})(?:&|$)")  # of the link's signature, in Unix seconds
 
 
 class Expired(Exception):
@@ -30,16 +28,11 @@ class Expired(Exception):
 
 
 class Forbidden(Exception):
-    """WhatsApp refuses a link that is not known to have expired."""
+    """WhatsApp refuses the link, as it does when one has expired, and now and then when it has not."""
 
 
 class Unfetchable(Exception):
     """The path is malformed, the file is over the limit, or it is not what its sender claims."""
-
-
-def has_expired(direct_path: str) -> bool:
-    expiry = _EXPIRY.search(direct_path)
-    return expiry is not None and int(expiry[1], 16) < time.time()
 
 
 class Cdn:
@@ -86,7 +79,7 @@ class Cdn:
             response.close()
             cause = f"WhatsApp's media server answered {response.status_code}"
             if response.status_code == HTTPStatus.FORBIDDEN:
-                raise Expired if has_expired(target) else Forbidden
+                raise Forbidden
             if response.status_code in _GONE:
                 raise Expired
             if not (response.is_server_error or response.status_code in _BUSY):

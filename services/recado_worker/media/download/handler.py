@@ -36,7 +36,7 @@ class _Downloader:
         try:
             self._fetch(job, wanted)
         except cdn.Forbidden:
-            if job.lease.attempts < REFUSED_ATTEMPTS:
+            if not wanted.has_expired and job.lease.attempts < REFUSED_ATTEMPTS:
                 raise TransientError("WhatsApp's media server answered 403") from None
             _mark(job, wanted, "expired")
         except cdn.Expired:
@@ -52,9 +52,6 @@ class _Downloader:
             return
         if (wanted.size or 0) > cdn.MAX_BYTES:
             raise cdn.Unfetchable
-        # Years of history would otherwise be that many refused requests.
-        if job.priority >= Priority.HISTORY and cdn.has_expired(wanted.direct_path):
-            raise cdn.Expired
         with self.budget.meter(job) as meter, files.draft_file(job.settings) as path:
             meter.check(wanted.size or 1)
             with path.open("w+b") as file:
@@ -67,7 +64,9 @@ class _Downloader:
                         raise cdn.Unfetchable from None
                     raise WorkerCrashError("the file does not match its key") from None
             draft = files.describe(path)
-            if wanted.claimed_sha256 not in (None, draft.sha256):
+            if wanted.claimed_sha256 not in (None, draft.sha256) or (
+                wanted.media_type == "audio" and not draft.has_sound
+            ):
                 raise cdn.Unfetchable
             with job.writing():
                 _link(job, wanted, draft.sha256, draft.size)

@@ -1,5 +1,9 @@
 -- Attachments: asking for them, and reading them.
 
+-- When a download link's signature runs out, if it says: its `oe` is Unix seconds in hexadecimal.
+CREATE FUNCTION link_expiry(direct_path text) RETURNS timestamptz IMMUTABLE
+RETURN to_timestamp(('x' || lpad(substring(direct_path FROM '[?&]oe=([0-9A-Fa-f]{1,8})(?:&|$)'), 8, '0'))::bit(32)::bigint);
+
 -- Start whichever step this attachment lacks. Call it under the archive's lock.
 -- Sound that was not sent as audio is heard when idle (9), unless someone waits for it (0).
 CREATE FUNCTION want_media(message bigint, priority int) RETURNS void BEGIN ATOMIC
@@ -31,7 +35,8 @@ CREATE FUNCTION request_media(message bigint) RETURNS void BEGIN ATOMIC
     )
     UPDATE attachment SET state = 'waiting' WHERE sha256 IN (TABLE retried);
     UPDATE attachment SET state = 'waiting'
-    WHERE message_id = message AND state IN ('expired', 'failed') AND given_up_at < now() - interval '1 day';
+    WHERE message_id = message AND state IN ('expired', 'failed')
+        AND coalesce(given_up_at < now() - interval '1 day', true); -- null: it was never tried
     SELECT want_media(message, 0);
 END;
 
@@ -91,7 +96,7 @@ FROM attachment LEFT JOIN file USING (sha256);
 
 GRANT SELECT, INSERT, UPDATE, DELETE ON attachment, file, download_usage TO recado_ingest, recado_worker;
 GRANT SELECT, INSERT, DELETE ON page_image TO recado_worker;
-GRANT EXECUTE ON FUNCTION want_media, request_media, drop_files_if_unused
+GRANT EXECUTE ON FUNCTION link_expiry, want_media, request_media, drop_files_if_unused
 TO recado_ingest, recado_worker, recado_console;
 GRANT SELECT ON speech_engine TO recado_ingest;
 GRANT SELECT, UPDATE ON speech_engine TO recado_worker;
