@@ -60,6 +60,8 @@ def test_a_clause_is_found_with_its_page_and_passage_and_moves_no_cursor(door, d
     found = door.json("search_messages", query="multas rescisão")
     assert "[page 3 · machine-read]" in found["text"] and "multa de 10%" in found["messages"][0]["passage"]["text"]
     assert len(found["text"]) < 1200 and (found["unsearched"], db.value("SELECT change FROM message")) == (0, change)
+    loosely = door.json("search_by_meaning", question="qual a multa por rescisão?")
+    assert (loosely["messages"][0]["passage"]["page"], loosely["unsearched"]) == (3, 0)
     assert hits(door, '"multa de 10"') == hits(door, "minuta curitiba") == [1] and hits(door, "minuta -foro") == []
 
     asked = door.json("get_media", message=1, query="qual é a multa")

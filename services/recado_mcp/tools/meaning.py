@@ -1,10 +1,13 @@
 """The search_by_meaning tool."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
 from recado_core.i18n import _
+from recado_core.render.file_text import add_passages
 from recado_core.render.lines import load_lines
+from recado_core.search.unsearched import count_unsearched
 from recado_mcp.definition import Arguments, Call, tool
 from recado_mcp.filters import Filters
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
@@ -28,8 +31,13 @@ class SearchByMeaning(Arguments):
     limit: Limit = 20
 
 
+@dataclass(kw_only=True)
+class ClosestLines(Messages):
+    unsearched: int  # files in the same selection that it could not look into; 500 stands for more too
+
+
 @tool("Search by meaning")
-def search_by_meaning(call: Call, arguments: SearchByMeaning) -> Messages:
+def search_by_meaning(call: Call, arguments: SearchByMeaning) -> ClosestLines:
     """Find what was said on WhatsApp when you do not know the exact words: "who asked about pets?". It gives the
     closest lines, best first, which may not all be relevant. For every message with a word, use {search_messages}.
     """
@@ -45,8 +53,10 @@ def search_by_meaning(call: Call, arguments: SearchByMeaning) -> Messages:
     page = PageBuilder(call, with_chat=filters.chat is None, longest=LONGEST_HIT, starts=starts)
     with call.database() as connection:
         lines = {line.number: line for line in load_lines(connection, ranked, filters.known)}
+        add_passages(connection, list(lines.values()), [], starts)
         page.fill(lines[number] for number in ranked if number in lines)
-        notes = bridge_notes(call) + coverage_notes(call.settings, ranking)
+        unsearched = count_unsearched(connection, selection)
+        notes = bridge_notes(call) + coverage_notes(call.settings, ranking) + unsearched.notes()
         if filters.after or filters.before or not page.lines:
             notes += outage_notes(call, connection, filters.after, filters.before)
             notes += start_notes(call, connection, selection)
@@ -58,10 +68,11 @@ def search_by_meaning(call: Call, arguments: SearchByMeaning) -> Messages:
     ]
     ending = _("These are the closest lines, best first. For more context, call read_messages with `around`.")
     body = [f"\n{_BETWEEN_EXCERPTS}\n".join(excerpts), ending] if excerpts else [_("No message matches.")]
-    return Messages(
+    return ClosestLines(
         text=assemble(heading(call, filters.subject), notes, *body),
         notes=notes,
         messages=page.lines,
         chat=filters.chat,
         continuations=page.continuations,
+        unsearched=unsearched.total,
     )
