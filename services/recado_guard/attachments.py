@@ -165,7 +165,9 @@ def _quoted(text: str) -> str:
 
 def _size(size: int) -> str:
     unit, scale = ("megabyte", MB) if size >= MB else ("kilobyte", 1024) if size >= 1024 else ("byte", 1)
-    return format_unit(round(size / scale, 1), f"digital-{unit}", "short", locale=current_locale())
+    return format_unit(
+        round(size / scale, 1), f"digital-{unit}", "short" if scale > 1 else "long", locale=current_locale()
+    )
 
 
 def _refusal(number: int, reason: str) -> RuleViolation:

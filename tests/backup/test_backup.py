@@ -274,6 +274,23 @@ def test_a_restore_undoes_no_block_hiding_forgetting_revocation_deletion_or_send
     assert db.value("SELECT chosen->>'approval' FROM preference") == "owner"
 
 
+def test_a_restore_allows_no_group_again_and_tells_of_a_scheduled_message_that_it_ends(archive_services, db, tmp_path):
+    db.admin.execute(f"INSERT INTO allowed_group VALUES ('{GROUP}'), ('2@g.us')")
+    archive_services.run("backup", tmp_path / "backup")
+    db.admin.execute(
+        f"""DELETE FROM allowed_group WHERE jid = '{GROUP}';
+            INSERT INTO audit (at, event, token_name, code, jid, send_at) VALUES
+                (now(), 'group_denied', '', '', '{GROUP}', NULL), (now(), 'scheduled', 'agent', 'ABCD', '{ANA}', now());
+            INSERT INTO preview (code, state, token_name, token_digest, asked, jid, aliases, text, prepared_at,
+                last_message, last_change)
+            VALUES ('ABCD', 'scheduled', 'agent', '', '', '{ANA}', '{{}}', 'oi', now(), 0, 0)"""
+    )
+    assert db.rows("SELECT code FROM unsent_schedule") == []
+    archive_services.run("restore", tmp_path / "backup", "--yes")
+    assert db.rows("SELECT jid FROM allowed_group") == [("2@g.us",)]
+    assert db.rows("SELECT code FROM unsent_schedule") == [("ABCD",)]
+
+
 def test_a_chat_stays_hidden_when_the_backup_has_its_number_only_as_typed(archive_services, db, tmp_path):
     db.store(message(ANA, id="export:1", origin="import"))
     archive_services.run("backup", tmp_path / "backup")

@@ -14,7 +14,7 @@ PAGE = Page(router, "/groups", N_("Allowed groups"), "group", "agent", N_("Where
 
 @router.get("")
 def show(ctx: Context, guard: Guard) -> Response:
-    return ctx.render("groups.html", groups=sending.allowed_groups(guard))
+    return ctx.render("groups.html", allowed=sending.allowed_groups(guard))
 
 
 @router.post("")
