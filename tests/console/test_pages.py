@@ -14,7 +14,7 @@ from recado_console.pages.chats import LISTED
 from recado_core import archive
 from recado_core.archive import files
 from recado_core.config.preferences import Preferences
-from recado_core.config.stored_preferences import load_preferences, pin_preferences
+from recado_core.config.stored_preferences import choose_preferences, load_preferences, pin_preferences
 from recado_core.events import ChatInfo, Contact, Quote, Reaction
 from recado_core.identifiers import phone_jid, region_and_zone
 from tests.support.console import Visitor, words_on
@@ -256,6 +256,7 @@ def test_a_file_that_claims_to_be_a_page_is_only_ever_a_download(db, console, ow
 
 
 def test_an_old_voice_note_is_transcribed_when_the_owner_asks(db, owner):
+    choose_preferences(db.admin, {"transcribe_days": 7})
     db.store(voice_note(at=int(time.time()) - 90 * 86400))
     assert "Transcribe it" in owner.read(f"/chats/{ANA}")
     owner.submit(f"/media/{db.value('SELECT id FROM message')}")

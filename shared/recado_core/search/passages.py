@@ -1,5 +1,6 @@
 """The text that was read out of documents and photos: its pages, its search terms, and the passages that match."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -63,7 +64,7 @@ def best_passages(text: str, clauses: Sequence[Clause], limit: int = 1) -> list[
         number = 0
         for previous, start in zip([0, *starts], starts, strict=False):
             number += folded.count("\n", previous, start)
-            weights[number][clause] = 1 + 1 / len(starts)
+            weights[number][clause] = math.log(1 + len(lines) / len(starts))
 
     def score(window: range) -> float:
         return sum({clause: weight for line in window for clause, weight in weights.get(line, {}).items()}.values())
