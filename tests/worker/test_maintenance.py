@@ -66,6 +66,22 @@ def test_retention_keeps_transcript_and_key_and_any_file_that_is_still_needed(db
     assert pipeline.media(document).text == "contrato"
 
 
+def test_retention_leaves_a_file_that_a_scheduled_message_will_send(db, wa, pipeline):
+    db.store(hosted(wa, b"planta", "document", at=LAST_MONTH))
+    pipeline.run()
+    choose_preferences(db.admin, {"media_retention_days": 7})
+    db.admin.execute("UPDATE file SET fetched_at = to_timestamp(%s)", [LAST_MONTH])
+    db.admin.execute(
+        """INSERT INTO preview (code, kind, digest, token_name, token_digest, asked, jid, aliases, text, prepared_at,
+               last_message, last_change) VALUES ('ABCD', 'document', %s, '', '', '', '', '{}', '', now(), 0, 0)""",
+        [sha256(b"planta").hex()],
+    )
+    for state, files_left in (("scheduled", 1), ("used", 0)):
+        db.admin.execute("UPDATE preview SET state = %s", [state])
+        pipeline.run_job("apply_retention")
+        assert len(pipeline.files()) == files_left
+
+
 def test_a_note_whose_job_was_lost_gets_another(db, wa, pipeline):
     db.store(note := hosted(wa, GARDEN))
     db.admin.execute("DELETE FROM job")

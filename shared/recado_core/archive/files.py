@@ -30,7 +30,8 @@ _SOUND = re.compile(
 # A file is still needed while a message waits for it, is young itself, or holds the only copy of unheard audio.
 _PAST_RETENTION = """
     SELECT sha256 FROM file
-    WHERE on_disk AND fetched_at < now() - make_interval(days => %(days)s) AND NOT EXISTS (
+    WHERE sha256 NOT IN (TABLE file_to_send)
+        AND on_disk AND fetched_at < now() - make_interval(days => %(days)s) AND NOT EXISTS (
         SELECT FROM attachment JOIN message ON message.id = message_id
         WHERE claimed_sha256 = file.sha256 AND (attachment.sha256 IS NOT NULL OR needs_proof)
             AND (state = 'waiting' OR at > now() - make_interval(days => %(days)s) OR (has_sound AND outcome IS NULL))
