@@ -1,1 +1,1 @@
-"""The owner's door: pages, the routes that the CLI calls, and alerts."""
+"""The owner's service: pages, the routes that the CLI calls, and alerts."""
