@@ -53,14 +53,29 @@ CLOSINGS = f"""
     (mucha |buena )?suerte, buen (finde|fin de semana|viaje), que descanses, bendiciones, felicitaciones, enhorabuena,
     feliz (ano|navidad|cumple[a-z]*), (ahi|alli) estare, (sos|eres) (un|una|el|la) (geni[oa]|sol|crack|mejor),
     me (encanta|alegro), (boa|otima|buena|excelente) noticia, (good|great) news, a?(ha|he|hi|ja|je|ji){{2,}}[hj]?,
-    (rs)+r?, lol, lmao, xd, (hua|ahu|sh)+[ahsu]+
+    (rs)+r?, lol, lmao, xd, (hua|ahu|sh)+[ahsu]+, (ok)+, ok(ey|ie)? dok(ey|ie), marcad[oa], agendad[oa], acertado,
+    de acordo, entendido, noticia (boa|otima), nao se preocup[ea], nao esquenta, sem preocupacao, nao foi nada,
+    acontece, faz parte, paciencia, fazer o que, pena, descans[ae], aproveit[ae], se divirta, divirta se,
+    (ja )?(caiu|chegou|entrou)( (aqui|certinho|sim)), ja (vi|li|caiu|chegou), visto, lido, mandou bem, salvou,
+    fico feliz, que (demais|legal|honra|delicia), sem palavras, adoro, curti, serve, bora, partiu,
+    tudo (joia|tranquilo|ok|otimo), (pra|para) isso (que )?(estamos|estou) aqui, dont worry( about it)?,
+    dont mention it, not at all, no need, relief, shame, too bad, oh well, glad, (its|it has|it) arrived,
+    it came through, all received, spot on, smashing, splendid, neat, ace, sick, bet, righto, you bet, well done,
+    (couldnt|could not) have done it without (you|u), you rock, means a lot, (thats|that is) (all|everything|it),
+    hope (it|that) helps, para nada, para eso (estamos|estoy), te pasaste, (que )?pena, lastima, ni modo,
+    ya (lo |la )?(vi|tengo|llego|recibi), ya esta, ya quedo, todo (bien|claro|ok), correcto, exacto, de una, de diez,
+    de lujo, orale, padrisimo, bacan, anotad[oa], agendado, no hace falta, descuida, nos (hablamos|escribimos),
+    (estamos|seguimos) en contacto, hablamos, lo mismo, me (sirve|viene bien|va bien)
 """
 # These close whatever follows them in their clause, unless it holds one of REQUESTS.
 OPEN_ENDED_CLOSINGS = """
     (o?brigad[a-z]+|obg|valeu|vlw|grat[oa]|agradeco)( [a-z]+)? (pel[oa]s?|por), thank(s| you| u)( [a-z]+){0,2} for,
     gracias( [a-z]+)? por, (foi|fue) (um|un) (prazer|placer), boa sorte, good luck, parabens, congrats, tenha (um|uma),
     have an? (good|great|nice|lovely|wonderful|safe), que (tengas?|te vaya|pases), enjoy (your|the),
-    (nice|great|lovely|good) (to meet|meeting|talking|to see|seeing)
+    (nice|great|lovely|good) (to meet|meeting|talking|to see|seeing), agradeco( [a-z]+)? (a|o|sua|seu),
+    (i )?(really )?appreciate (your|the|you|all), (agradezco|aprecio) (tu|su|la|el), (que )?deus (te|lhe|abencoe),
+    (te )?desejo, te deseo, wishing (you|u), hope (you|u) (have|enjoy|feel|get well),
+    espero que (goste|de tudo certo|disfrutes)
 """
 # Polite offers that ask for nothing, although they read as requests or promises. They take the rest of the sentence.
 OFFERS = """
@@ -69,6 +84,13 @@ OFFERS = """
     (let me know|lmk|shout|just ask|call me|text me) if (you (need|have|change)|anything|theres anything),
     if (you need|anything (else|comes|changes)), any (other )?questions just, (cualquier|cualquer) (cosa|duda),
     si (necesitas?|surge) algo
+"""
+# All that may follow an offer, besides FILLERS and CLOSINGS. Anything else may be a request.
+CONTACTING = """
+    (cham|avis|fal|lig|mand|procur|pergunt|grit|volt|entr|cont|escrev|retorn|precis|llam|escrib|pregunt|busc|
+    necesit)[a-z]*, so, pode, me, algo, coisa, alguma, contato, mensagem, msg, toque, alo, novo, outro, ideia, perfil,
+    dices, dime, digo, mas, aqui estoy, anything, something, else, more, help, up, other, questions?, your mind, ask,
+    call, text, message, shout, let (me|you) know, ill, reach out, get in touch, feel free to, here, changes
 """
 FILLERS = """
     a, ah, ahn, oh, aw, opa, oba, eba, nossa, uau, wow, e, o, um, uma, entao, ai, la, viu, ne, ja, que, muit[oa],
@@ -79,7 +101,14 @@ FILLERS = """
     a (million|bunch|ton), really, again, then, all, at all, that, thats, it, its, is, this, i, im, we, were, you, too,
     as well, anyway, just, well, for now, mate, man, bro, dude, buddy, dear, hun, love, guys, sir, y, un, pues,
     entonces, muy, mucho, muchas, muchisimas, mil, todo, es, eso, tambien, de nuevo, igual, fuerte, che, hermano,
-    senora?
+    senora?, ae, eita, hum, hm, uhu+l?, po, poxa, puxa, vixe, ih, por, com, de, da, do, em, no, na, os, as, nos, sua,
+    pessoal, galera, flor, linda, parceiro, brother, vizinh[oa], moc[oa], professora?, prof, vida, realmente, super,
+    mega, de verdade, de qualquer (forma|jeito|modo), por (hoje|enquanto|ora), ajuda, atencao, carinho, gentileza,
+    forca, dica, e voce tambem, the, thats a, an, what a, such a, by me, for me, with( me| us)?, to me, for, of, ever,
+    once, mill, loads, heaps, tons, either way, anyways, though, everything, everyone, sounds, looks, absolutely,
+    totally, definitely, honestly, um, hm, ha, ooh, babe, pal, folks, maam, uy, ay, ey, vaya, mi, me, lo, el, alla,
+    alli, ahi, ya, asi, tan, por mi, de todos modos, de todas (formas|maneras), de verdad, en serio, carino, guap[oa],
+    cielo, reina, hij[oa], mama, jefe, compa, don
 """
 # These agree. Beside a closing they add nothing; alone they may accept an offer.
 AGREEMENTS = (
@@ -111,13 +140,19 @@ DEFERRALS = """
     (vou|vo|vamos) (ver|verificar|olhar)$, (te|lhe) (aviso|falo|retorno|digo|dou (um )?retorno), entro em contato, (ill|
     i will|we will|well|let me) (think|talk|discuss|check|have a (look|think)|take a look|let (you|u) know|get back),
     ill (keep you posted|be in touch), (lo )?(voy|vamos) a (pensar|hablar|consultar|revisar|mirar)(lo)?,
-    lo (pienso|hablo|consulto|miro|reviso), te (aviso|digo|cuento|confirmo)
+    lo (pienso|hablo|consulto|miro|reviso), te (aviso|digo|cuento|confirmo),
+    (vou|vo|vamos) (pesquisar|decidir|considerar|dar uma [a-z]+ada|me organizar|aguardar mais),
+    (volto|voltamos) a (falar|te procurar), (depois|dps) (eu )?(vejo|olho|leio), (ill|i will|we will|well|
+    let me) (have a (chat|word|read)|sleep on it|speak|look|read|review|consider|come back|run it),
+    (need|have) to think, (dejame|tengo que) pensarlo, (voy|vamos) a (verlo|pensarlo|analizarlo|leerlo)
 """
 # What is said of waiting for something that was promised.
 AWAITING = """
     (no )?aguard(o|ando|arei)( (o |seu |o seu )?retorno)?, (vou )?(aguardar|esperar), (te )?espero, esperando,
     (me )?(avisa|avise)( sim)?, (ill )?wait, let me know, keep me posted,
-    (quedo|estare) (atent[oa]|pendiente|a la espera), avisame, por favor, please, porfa
+    (quedo|estare) (atent[oa]|pendiente|a la espera), avisame, por favor, please, porfa,
+    (vou )?fic(ar|o) (esperando|aguardando|no aguardo), waiting, (ill|will) (be waiting|wait to hear), when you can,
+    whenever, quando (puder|der), cuando puedas, espero tu respuesta
 """
 
 _PT_I_DO = """
@@ -127,17 +162,20 @@ _PT_I_DO = """
 """.strip()
 _ES_I_DO = """
     (mando|envio|paso|aviso|llamo|marco|digo|cuento|confirmo|reviso|miro|consulto|averiguo|pregunto|escribo|respondo|
-    contesto|arreglo|hago|pago|llevo|devuelvo|checo|chequeo|comento|preparo|busco|informo)
+    contesto|hablo|traigo|dejo|arreglo|hago|pago|llevo|devuelvo|checo|chequeo|comento|preparo|busco|informo)
 """.strip()
 _SOON = """
-    (ja|jaja|amanha|depois|dps|logo|hoje|hj|mais tarde|daqui a pouco|em seguida|a (tarde|noite)|segunda|terca|quarta|
-    quinta|sexta|semana que vem|ya|ahora|ahorita|luego|manana|hoy|despues|mas tarde|enseguida|en un rato)
+    (ja|jaja|amanha|depois|dps|logo|hoje|hj|mais tarde|daqui a pouco|em breve|esta (tarde|noche)|al rato|al ratito|
+    em seguida|a (tarde|noite)|segunda|terca|quarta|quinta|sexta|semana que vem|ya|ahora|ahorita|luego|manana|hoy|
+    despues|mas tarde|enseguida|en un rato)
 """.strip()
 PROMISES = f"""
     (vou|vo|vamos|irei|iremos) (te |lhe |me |la |ja |so )?(?!(dormir|deitar|almocar|jantar|viajar|estar|ficar|precisar|
     querer|adorar|amar|chegar|atrasar|sair|ser|ter|poder|aguardar|esperar|descansar|marcar assim)( |$))[a-z]*(ar|er|ir|
     or), (vou|vo) (ve|manda|pergunta|fala|olha|liga|envia|verifica|atras), (te|lhe) (?!vejo){_PT_I_DO},
-    {_SOON} (eu |mesmo |cedo )?(?!conto ){_PT_I_DO}, {_PT_I_DO} (ja|sim|{_SOON}|ate|ainda|assim que|pra (vc|voce)),
+    {_SOON} (eu |mesmo |cedo )?(?!conto ){_PT_I_DO},
+    (?!pago|conto|marco|passo|vejo|olho|faco|dou|digo|falo|levo|cobro|deixo){_PT_I_DO},
+    {_PT_I_DO} (ja|sim|{_SOON}|ate|ainda|assim que|em breve|em [0-9]+|pra (vc|voce)),
     (eu|e) (verifico|vejo|resolvo|providencio|retorno|aviso|mando|envio|confirmo), ^(verifico|providencio|vejo isso),
     [a-z]{{3,}}(arei|erei|irei|aremos)(?<!estarei)(?<!aguardarei)(?<!parei), farei, deixa (eu|comigo|que eu), deixe me,
     xo ver, (to|tou|estou|estamos) (vendo|verificando|providenciando|resolvendo|checando|olhando|buscando|preparando),
@@ -154,9 +192,19 @@ PROMISES = f"""
     {_SOON} (mismo )?(l[oa]s? )?{_ES_I_DO},
     (enviar|mandar|avisar|llamar|revisar|preguntar|confirmar|pasar|consultar|mirar|escribir|dir|har)e(mos)?,
     (dejame|deja que|permiteme) [a-z]+, dame (un|unos|[0-9]+) [a-z]+, un (momento|momentito|segundo|minuto)$,
-    me (encargo|ocupo|fijo), (lo )?estoy (viendo|revisando|mirando|averiguando)
+    me (encargo|ocupo|fijo), (lo )?estoy (viendo|revisando|mirando|averiguando),
+    (ate|until|by|para el|antes del?) [a-z0-9 ]{{0,20}}(na sua mao|com (vc|voce)|tienes),
+    (youll|you will) (have|get|hear), (vc|voce) (recebe|vai receber), {_SOON} (te )?(l[oa]s? )(tienes|tendras),
+    i owe (you|u), te (l[oa] )?debo,
+    (ring|text|message|email|update|ping) (you|u) (back|after|later|soon|when|once|tomorrow),
+    ^(im |i am |just )?(chasing|sorting|finding out|asking|calling them), (need|have) to (check|ask|confirm|find out),
+    (preciso|tenho que) (ver|verificar|confirmar|consultar|perguntar|checar),
+    tengo que (ver|consultar|preguntar|revisar|confirmar)(lo)?
 """
-NEGATIONS = "nao, n, nunca, no, not, never"
+# Before a promise's words, these make a denial or a noun of them: "não vou ver", "o retorno".
+NOT_PROMISING = "nao, n, nunca, no, not, never, o, um, seu, meu, do, de, pelo, sem, el, un, tu, su, del"
+# A promise may end with one of these and a question mark.
+TAG_QUESTIONS = "ta( bom| bem| certo)?, ok(ay)?, blz, beleza, pode ser, tudo bem, certo, combinado, viu, al?l? ?right, vale, si, va, dale, te parece"
 # After a promise, these say that it was kept.
 DELIVERIES = """
     segue[m]?, pronto, prontinho, (ta|esta) (ai|aqui), aqui (esta|vai), enviei, mandei, enviado, falei, vi, verifiquei,
@@ -187,14 +235,21 @@ ROBOTS = """
     (este es un|^) ?mensaje automatico, soy (el|la|tu) asistente virtual, (tu|su) codigo( [a-z]+){0,5} [0-9]{3,},
     no (lo )?compartas?, (responde|responda|escribe|marca|marque) ([0-9]|baja|stop|menu),
     para (dejar de recibir|darte de baja), gracias por (comunicarte|comunicarse|contactarnos|contactar a),
-    nuestro horario de atencion, (compra|pide) (ya|ahora)
+    nuestro horario de atencion, (compra|pide) (ya|ahora),
+    (compra|pagamento|pix|transacao) [a-z0-9 ]{0,40}cartao (de )?final, caso ja tenha (pago|efetuado),
+    fora do expediente, retornaremos (assim|em breve|o|seu|sua), responderemos (assim|em breve|o mais),
+    em breve (um|nossa|nossos) (de nossos )?(atendente|consultor|equipe)[a-z]*,
+    (responda|digite|reply|text|responde) (com )?[a-z]{1,4} (para|to) (confirmar|confirm|cancelar|cancel),
+    out of (the )?office, card ending, we (will|ll)? ?(get back to you|respond|reply) (as soon|shortly|within),
+    were currently (closed|unavailable|away), tarjeta (terminada|que termina), le recordamos (su|que),
+    (te|le) responderemos, fuera de(l| nuestro)? horario, si ya (realizo|realizaste|pago)
 """
 # Two of these mark one, if it does not speak as a person does.
 ADVERTISING = """
-    promo[a-z]*, ofertas?, cupo[mn], coupon, desconto, descuento, [0-9]+ off, sale, liquidacao, rebajas, frete gratis,
-    envio gratis, free (shipping|delivery), so hoje, solo (por )?hoy, today only, imperdivel, aproveite, aprovecha,
-    confira, clique, acesse, click, haz clic, saiba mais, acompanhe, rastreie, track, https?,
-    (prezad[oa]|estimad[oa]|car[oa])( a)? cliente, dear customer,
+    promo[a-z]*, ofertas (da|de|do), cupo[mn], coupon, [0-9]+ de (desconto|descuento), lembrete, reminder, recordatorio,
+    evite, pelo app, [0-9]+ off, sale, liquidacao, rebajas, frete gratis, envio gratis, free (shipping|delivery),
+    so hoje, solo (por )?hoy, today only, imperdivel, aproveite, aprovecha, confira, clique, acesse, click, haz clic,
+    saiba mais, acompanhe, rastreie, track, https?, (prezad[oa]|estimad[oa]|car[oa])( a)? cliente, dear customer,
     (seu|sua|tu|su) (pedido|encomenda|fatura|factura|paquete|compra), your (order|parcel|package|bill|statement),
     saiu para entrega, out for delivery, (foi|ha sido) (aprovad|enviad|entregu|entregad|confirmad)[a-z],
     has (been )?shipped
@@ -205,3 +260,4 @@ FIRST_PERSON = """
 """
 # A person who asks about a robot's message may repeat its words.
 RETELLING = "recebi, chegou, i got, i received, recibi, me llego"
+COMPLAINTS = "nao (funcion|abr|deu|cheg|consig)[a-z]*, (doesnt|didnt|does not|not|stopped) work(ing)?, no (funciona|sirve|abre)"

@@ -27,7 +27,7 @@ _CANDIDATES = """
             array_agg(id) FILTER (WHERE dismissed_until IS NOT NULL) AS snoozed,
             array_agg(dismissed_until) FILTER (WHERE dismissed_until IS NOT NULL) AS snoozed_until
         FROM chat
-        WHERE last_at IS NOT NULL AND NOT is_group AND NOT is_self AND NOT is_official(jid)
+        WHERE last_at IS NOT NULL AND NOT is_group AND NOT is_self AND NOT archived AND NOT is_official(jid)
             AND id NOT IN (SELECT chat_id FROM blocked_chat)
             AND (dismissed_at IS NULL OR dismissed_until <= now() OR EXISTS (
                 SELECT FROM message

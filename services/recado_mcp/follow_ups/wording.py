@@ -20,6 +20,8 @@ _APOSTROPHES = re.compile(r"['’`´]")
 _SEPARATORS = re.compile(r",(?![0-9]*\})\s*")
 _WORD = re.compile(r"[^\W_]+")
 _SENTENCE_END = re.compile(r"[.!;\n]+")
+_SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
+_HANDING_OVER = re.compile(r":(//| .*[0-9@])")  # "I'll give you the address: 12 Oak Road"
 _CLAUSE_END = regex.compile(r"[.!;\n,:()\p{Extended_Pictographic}]+")
 _QUESTION = re.compile(r"[?¿？❓❔⁉]")
 _TROUBLED = re.compile("[👎😡😠🤬😤🤔🤨🧐👀🆘🚨⚠❌🚫⛔😕😟🙁☹😞😢😭😩😫😰😱🙄😒🤷🙋✋⏰⏳📞☎💔]")
@@ -84,10 +86,15 @@ def is_question(text: str) -> bool:
 
 def is_promise(text: str) -> bool:
     """Whether its author says that they will do something."""
-    for clause, _has_offer in _clauses(text[:LONGEST_READ].replace("?", "?\n")):
-        for found in _pattern(phrases.PROMISES).finditer(clause):
-            if not _has(" ".join(clause[: found.start()].split()[-1:]), phrases.NEGATIONS):
-                return True
+    for sentence in _SENTENCE.findall(text[:LONGEST_READ]):
+        if is_question(sentence) and not _has(_plain(sentence), f"({_any(phrases.TAG_QUESTIONS)})$"):
+            sentence = sentence.rpartition("¿" if "¿" in sentence else ",")[0]  # what was said before the question
+        if _HANDING_OVER.search(sentence):
+            continue
+        for clause, _has_offer in _clauses(sentence):
+            for found in _pattern(phrases.PROMISES).finditer(clause):
+                if not _has(" ".join(clause[: found.start()].split()[-1:]), phrases.NOT_PROMISING):
+                    return True
     return False
 
 
@@ -105,6 +112,8 @@ def is_good_night(text: str) -> bool:
 
 def is_automated(text: str) -> bool:
     words = _plain(text)
+    if _has(words, phrases.COMPLAINTS):
+        return False
     if _has(words, phrases.ROBOTS):
         return not (is_question(text) and _has(words, phrases.RETELLING))
     cues = {found[0] for found in _pattern(phrases.ADVERTISING).finditer(words)}
@@ -112,15 +121,17 @@ def is_automated(text: str) -> bool:
 
 
 def _clauses(text: str) -> list[tuple[str, bool]]:
-    """Return each clause's plain words, less any polite offer, and whether it had one."""
+    """Return each clause's plain words, less any polite offer that ends its sentence, and whether it had one."""
     clauses = []
     for sentence in _SENTENCE_END.split(text):
-        for part in _CLAUSE_END.split(sentence):
-            words = _plain(part)
-            offer = _pattern(phrases.OFFERS).search(words)
-            clauses.append((words[: offer.start()] if offer else words, bool(offer)))
-            if offer:
-                break
+        parts = [_plain(part) for part in _CLAUSE_END.split(sentence)]
+        for index, words in enumerate(parts):
+            if offer := _pattern(phrases.OFFERS).search(words):
+                rest = " ".join([words[offer.end() :], *parts[index + 1 :]]).split()
+                if _parse(rest, (phrases.CLOSINGS, phrases.CONTACTING), set()) is not None:
+                    clauses.append((words[: offer.start()], True))
+                    break
+            clauses.append((words, False))
     return clauses
 
 
