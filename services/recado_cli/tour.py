@@ -8,7 +8,7 @@ import anyio
 import httpx2
 from mcp import Client, MCPError
 from mcp.client.sse import sse_client
-from mcp.types import TextContent
+from mcp.types import CallToolResult, TextContent
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from recado_cli.console import Console, for_terminal
@@ -46,6 +46,7 @@ def main() -> None:
     settings, read = console.settings, _READS[console.settings.toolset]
     _wait_until_connected(console)
     answer = anyio.run(_read_once_transcribed, settings, read)
+    briefing = anyio.run(_briefing, settings) if settings.toolset == "recado" else ""
     sign_in_link = _while_starting(console.post)("/sign-in-links")["url"]
     # The token is a real account's too, so it stays out of the log.
     token = f"$(cat {shlex.quote(str(file_of(settings, 'console', 'agent_token')))})"
@@ -56,7 +57,7 @@ The demo is ready. Its people are invented, and its voices are synthetic.
 This is what an agent gets from {read.tool}({read.argument}="{_CHAT}"), just asked over MCP:
 
 {for_terminal(answer)}
-
+{briefing}
 Open the console (the link signs one browser in):
   {sign_in_link}
 In another terminal, see how it is doing, give it to your agent, or read it with no agent:
@@ -78,13 +79,27 @@ def _wait_until_connected(console: Console) -> None:
 @_while_starting
 async def _read_once_transcribed(settings: Settings, read: TourRead) -> str:
     """Read a chat once its voice note has text, however long the model takes to download."""
-    headers = {"Authorization": f"Bearer {settings.agent_token}"}
     meta: Any = {STRUCTURED: True}
-    async with Client(sse_client(f"{settings.inner_url('mcp')}/sse", headers)) as client:
+    async with _client(settings) as client:
         while True:
             result = await client.call_tool(read.tool, {read.argument: _CHAT}, meta=meta)
             messages = (result.structured_content or {}).get("messages", ())
             voice_notes = [message for message in messages if message["kind"] == "voice"]
             if voice_notes and not voice_notes[0]["awaiting_transcript"]:
-                return "\n".join(block.text for block in result.content if isinstance(block, TextContent))
+                return _text_of(result)
             await anyio.sleep(_POLL_SECONDS)
+
+
+@_while_starting
+async def _briefing(settings: Settings) -> str:
+    async with _client(settings) as client:
+        text = _text_of(await client.call_tool("briefing", {}))
+    return f'\nAnd this is briefing(), its answer to "what needs me today?":\n\n{for_terminal(text)}\n'
+
+
+def _client(settings: Settings) -> Client:
+    return Client(sse_client(f"{settings.inner_url('mcp')}/sse", {"Authorization": f"Bearer {settings.agent_token}"}))
+
+
+def _text_of(result: CallToolResult) -> str:
+    return "\n".join(block.text for block in result.content if isinstance(block, TextContent))

@@ -26,7 +26,8 @@ _HIGHLIGHTS = f"""
         SELECT id, at, chat_id, sender_id, CASE
             WHEN kind = 'call' THEN CASE WHEN detail ->> 'outcome' IN ('missed', 'incoming') THEN 'call' END
             WHEN kind = 'notice' THEN CASE WHEN detail ->> 'notice' = 'pinned' AND in_group THEN 'pin' END
-            WHEN NOT in_group THEN CASE WHEN edited_at > coalesce(last_out_at, 'epoch') THEN 'edit' END
+            WHEN NOT in_group THEN CASE WHEN edited_at > coalesce(last_out_at, 'epoch') AND NOT archived
+                THEN 'edit' END
             WHEN is_mention OR (quote_id IS NOT NULL AND (
                 quote_sender_id = (SELECT id FROM person WHERE is_self LIMIT 1) OR EXISTS (
                     SELECT FROM message mine WHERE (mine.chat_id, mine.wa_id) = (recent.chat_id, recent.quote_id)
@@ -40,7 +41,7 @@ _HIGHLIGHTS = f"""
                 terms @@ %(mention)s::tsquery AS is_mention
             FROM message WHERE at >= %(since)s AND NOT from_me AND deleted_at IS NULL OFFSET 0
         ) recent, LATERAL (
-            SELECT is_group AS in_group, last_out_at FROM chat WHERE id = chat_id OFFSET 0
+            SELECT is_group AS in_group, archived, last_out_at FROM chat WHERE id = chat_id OFFSET 0
         ) chat
         WHERE is_mention OR quote_id IS NOT NULL OR edited_at IS NOT NULL
             OR kind IN ('call', 'notice', 'event', 'poll', 'document', 'voice')

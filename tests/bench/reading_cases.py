@@ -22,7 +22,8 @@ def reads(size, rng):
         "read_messages, from a date": ("read_messages", {"chat": jid, "after": f"{rng.randrange(1, 1000)}d"}),
         "read_messages, around": ("read_messages", {"around": rng.randrange(1, size)}),
         "last_interaction": ("last_interaction", {"chat": name}),
-        "list_follow_ups": ("list_follow_ups", {"who": rng.choice(["waiting_for_me", "gone_quiet"])}),
+        "list_follow_ups": ("list_follow_ups", {"who": rng.choice(["waiting_for_me", "gone_quiet", "i_promised"])}),
+        "briefing": ("briefing", {}),
         "catch_up": ("catch_up", {"since": f"{rng.randrange(7, 30)}d"}),
         "bridge_status": ("bridge_status", {}),
     }
@@ -66,6 +67,7 @@ def hard_cases(size):
         "all chats, from the very start": ("read_messages", {"after": "10y"}, 5),
         "every chat, 200 a page": ("list_chats", {"limit": 200}, 10),
         "follow-ups of ten years": ("list_follow_ups", {"who": "waiting_for_me", "days": 3650, "limit": 200}, 5),
+        "a briefing of a month": ("briefing", {"since": "30d"}, 1),
         "catch_up from the very start": ("catch_up", {"since": "10y"}, 20),
         "bridge_status": ("bridge_status", {}, 1),
     }

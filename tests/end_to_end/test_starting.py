@@ -33,6 +33,7 @@ def test_the_demo_prints_a_real_read_with_a_transcript_in_it(demo):
         (voice_note,) = (line for line in agent.call("read_messages", chat="Carla").splitlines() if "0:05" in line)
     assert "fazer uma proposta" in voice_note
     assert voice_note in demo.log()
+    assert "## Esperando resposta" in demo.log() and "a casa ainda tá à venda?" in demo.log()
     assert token not in demo.log()
 
 

@@ -25,10 +25,15 @@ def judge(chat):
     return _LABELS[ending.state] if ending else "none"
 
 
+def read(name):
+    """A file's (label, chat) pairs."""
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.split(" ", 2)[1:] for line in lines if not line.startswith("#")]
+
+
 def split():
-    """The (label, chat) pairs to tune on, and those held out."""
-    lines = Path(__file__).with_name("endings.txt").read_text(encoding="utf-8").splitlines()
-    endings = [line.split(" ", 2)[1:] for line in lines if not line.startswith("#")]
+    """The endings to tune on, and those held out."""
+    endings = read("endings.txt")
     random.Random(2027).shuffle(endings)
     return endings[len(endings) // 3 :], endings[: len(endings) // 3]
 
@@ -47,8 +52,10 @@ def report(name, endings):
 
 if __name__ == "__main__":
     tuning, held_out = split()
-    for label, chat in tuning:
+    later = read("later_endings.txt")
+    for label, chat in tuning + later:
         if (given := judge(chat)) != label:
             print(f"{label}, but judged {given}: {chat}")
     report("Tuning", tuning)
     report("Held out", held_out)
+    report("Written later", later)

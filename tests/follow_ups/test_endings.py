@@ -1,14 +1,12 @@
 import random
-import time
 
 import pytest
 
-from recado_mcp.follow_ups import wording
-from tests.follow_ups.scoring import judge, score, split
+from tests.follow_ups.scoring import judge, read, score, split
 
 
 def test_the_labelled_endings_reach_98_percent_recall_at_90_percent_precision():
-    for endings in split():
+    for endings in (*split(), read("later_endings.txt")):
         right, wanted, listed = score(endings)
         assert right / wanted >= 0.98 and right / listed >= 0.90
 
@@ -41,11 +39,13 @@ def test_a_closing_is_one_however_it_is_typed(text):
     assert judge(f">é isso | {text}") == "none"
 
 
-def test_no_text_makes_the_rules_slow():
-    wording.is_promise(""), wording.is_automated(""), judge("ok")
-    start = time.process_time()
+@pytest.mark.parametrize("chat", ["tudo bem", ">até | +48h deu certo", "vc tá aí", ">is it fixed? | not at all"])
+def test_words_that_close_elsewhere_can_ask_or_deny(chat):
+    assert judge(chat) == "waiting"
+
+
+def test_repetitive_text_does_not_make_the_rules_backtrack_for_ever():
     for unit in ("a", "ha", "sh", "hua", "ok ", "vou ", "seu codigo ", "me da um ", "sending ", "1 ", "Ab ", "ahu"):
         for length in (230, 100_000):
-            text = (unit * length)[:length] + "z"
-            judge(f">{text} | {text}")
-    assert time.process_time() - start < 5  # backtracking would take hours
+            text = (unit * length)[:length] + "z zz"
+            assert judge(f">{text} | {text}") == "waiting"

@@ -1,4 +1,4 @@
-from recado_core.events import Edit, Reaction, Revoke
+from recado_core.events import ChatState, Edit, Reaction, Revoke
 from recado_core.people import do_not_contact
 from tests.support.reading import days_ago, pages, said, transcribe
 from tests.support.samples import ANA, BRUNO, CARLA, GROUP, OWNER, message, voice_note
@@ -149,3 +149,17 @@ def test_a_cursor_alone_goes_on_with_the_same_list_or_query(door, db):
     assert len(door.json("list_follow_ups", cursor=cursor)["follow_ups"]) == 2
     cursor = door.json("list_chats", query="u", limit=1)["cursor"]
     assert [row["chat"]["jid"] for row in door.json("list_chats", cursor=cursor)["chats"]] == [ANA]
+
+
+def test_archived_chats_and_plain_text_robots_stay_out(door, db):
+    db.store(message(ANA, "e aí?", at=days_ago(2)), message(BRUNO, "Seu código é 481516. Não compartilhe."))
+    assert listed(door) == [(ANA, 2)]
+    db.store(ChatState(jid=ANA, at=days_ago(1), archived=True))
+    assert listed(door) == [] and "e aí" not in door.text("briefing", since="7d")
+
+
+def test_the_closing_of_an_earlier_conversation_is_no_part_of_a_run(door, db):
+    db.store(
+        message(text="vlw", at=days_ago(9)), message(text="ok", at=days_ago(1)), message(text="e aí?", at=days_ago(1))
+    )
+    assert said(door.text("list_follow_ups")) == ["Ana Souza: ok", "Ana Souza: e aí?"]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from recado_mcp.follow_ups import wording
@@ -12,6 +12,7 @@ from recado_mcp.follow_ups.wording import Meaning
 State = Literal["waiting_for_me", "gone_quiet", "i_promised"]
 
 _SAME_EXCHANGE = timedelta(minutes=10)
+_NEW_CONVERSATION = timedelta(hours=12)
 _SAME_BURST = timedelta(seconds=20)
 _READABLE = frozenset({"text", "voice", "audio"})  # any other kind is more than its words
 
@@ -48,19 +49,32 @@ def ending_of(turns: Sequence[Turn], names: Collection[str] = ()) -> Ending | No
         if promise := _open_promise(last, names):
             return Ending("i_promised", promise)
         if _is_open(unanswered, before, names):
-            return None if before and _is_automated(before[-1]) else Ending("gone_quiet", unanswered)
+            return None if before and _is_automated(before[-1]) else Ending("gone_quiet", _trimmed(unanswered, names))
         # "I'll check", "thanks", "you're welcome": the promise stands.
         promise = _open_promise(runs[-3], names) if len(runs) > 2 and not _is_open(last, before, names) else []
         return Ending("i_promised", promise) if promise and not _is_open(before, runs[-3], names, True) else None
     promise = _open_promise(before, names)
     if _is_open(_by_people(unanswered), before, names, bool(promise)):
-        return Ending("waiting_for_me", unanswered)
+        return Ending("waiting_for_me", _trimmed(unanswered, names))
     return Ending("i_promised", promise) if promise else None
+
+
+def _trimmed(run: list[Turn], names: Collection[str]) -> list[Turn]:
+    """Leave out the closings of an earlier conversation."""
+    start = 0
+    for index, (turn, following) in enumerate(pairwise(run), 1):
+        if _meaning(turn, names, is_reply=True) is not Meaning.CLOSING:
+            break
+        if following.at - turn.at > _NEW_CONVERSATION:
+            start = index
+    return run[start:]
 
 
 def _by_people(run: list[Turn]) -> list[Turn]:
     """Leave out what a robot wrote, with the greeting, picture or menu that came with it."""
     robots = [turn.at for turn in run if _is_automated(turn)]
+    if len(robots) > max(len(run) / 2, 2):  # then the rest is most likely its work too
+        return list(filter(_asks, run))
     return [turn for turn in run if not any(abs(turn.at - at) < _SAME_BURST for at in robots) or _asks(turn)]
 
 
@@ -75,6 +89,14 @@ def _is_automated(turn: Turn) -> bool:
 def _is_open(run: list[Turn], before: list[Turn], names: Collection[str], after_promise: bool = False) -> bool:
     if run and before and before[-1].from_me and not after_promise and wording.is_proposal(before[-1].text):
         return True  # "Shall I book it?" "ok"
+    if run and before and wording.is_question(before[-1].text) and wording.is_denial(run[0].text):
+        return True
+    if any(
+        _starts_with_a_check(turn, previous)
+        for previous, turn in pairwise([before[-1] if before else None, *run])
+        if turn
+    ):
+        return True
     closings: list[Turn] = []
     greetings: list[Turn] = []
     for turn in run:
@@ -88,6 +110,10 @@ def _is_open(run: list[Turn], before: list[Turn], names: Collection[str], after_
         or (before and turn.at - before[-1].at <= _SAME_EXCHANGE and wording.is_good_night(turn.text))
         for turn in greetings
     )
+
+
+def _starts_with_a_check(turn: Turn, previous: Turn | None) -> bool:
+    return (not previous or turn.at - previous.at > _NEW_CONVERSATION) and wording.is_checking_in(turn.text)
 
 
 def _meaning(turn: Turn, names: Collection[str], is_reply: bool, after_promise: bool = False) -> Meaning:

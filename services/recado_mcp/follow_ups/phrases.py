@@ -65,7 +65,27 @@ CLOSINGS = f"""
     hope (it|that) helps, para nada, para eso (estamos|estoy), te pasaste, (que )?pena, lastima, ni modo,
     ya (lo |la )?(vi|tengo|llego|recibi), ya esta, ya quedo, todo (bien|claro|ok), correcto, exacto, de una, de diez,
     de lujo, orale, padrisimo, bacan, anotad[oa], agendado, no hace falta, descuida, nos (hablamos|escribimos),
-    (estamos|seguimos) en contacto, hablamos, lo mismo, me (sirve|viene bien|va bien)
+    (estamos|seguimos) en contacto, hablamos, lo mismo, me (sirve|viene bien|va bien), uhu+l?, oba, eba, viva, delicia,
+    caiu, (fica )?(pra|para) (a )?proxima, (outra|proxima) (vez|hora), (vai|va|fique|fica) com deus,
+    (vai|va) (la|tranquil[oa]|com calma),
+    (bom|boa) (apetite|aula|prova|festa|show|jogo|passeio|almoco|plantao|recuperacao|domingo|sabado),
+    coisa mais (linda|fofa), fof[oa], fofura, gracinha, lindissim[oa], bonit[oa], espetacular, fantastic[oa], perfeicao,
+    arrasa, brabo, daora, da hora, maneiro, irado, supimpa, tri, dez, nota (10|dez|mil), topissimo, topzera, saudades?,
+    orgulho, sinto muito, meus (pesames|sentimentos), (conta|pode contar) comigo, com carinho, tranquilao, tranks,
+    sussa, sossegado, belesma, ja e, e verdade, com certeza vou, nem me fale, tem razao, justo, melhor assim,
+    que (otimo|bencao|alegria|sorte|chique), (pode )?fica(r)? tranquil[oa], nem esquenta,
+    (ta|esta) (valendo|de bom tamanho), valeu a pena, (te )?adoro, bom (pra|para) (vc|voce|nos),
+    boa noite e bom descanso, next time, another time, maybe next time, found (it|them),
+    (drive|get home|stay|travel) safe(ly)?, safe (journey|flight), have fun, get well( soon)?, feel better,
+    sweet dreams, miss (you|u), proud of (you|u), woo+(hoo)?, hooray, cute, adorable, beautiful, gorgeous,
+    (it )?happens, no (biggie|sweat|stress|hurry|issues?|harm done), its a date, sure will, (got|have) everything,
+    (thats|that is) (helpful|kind|clear), helpful, kind of you, sorted now, same here, i know right, indeed, i agree,
+    fingers crossed, sorry to hear( that)?, later, laters, peace, tranquil[oa], no hay (apuro|prisa|lio|bronca|pedo),
+    sin (prisa|apuro|drama), alegria, (otra vez|la proxima)( sera)?, (para|hasta) la proxima, hermos[oa], precios[oa],
+    divin[oa], bonit[oa], excelente, increible, espectacular, de pelos, chido, copado, macanudo, regio, disfrut[ae]n?,
+    descansa, mejorate, te (quiero|amo|adoro), tqm, cuidese, cuidense, buen (provecho|descanso|trabajo),
+    feliz (dia|tarde|noche|viaje|finde), (lind|bonit)[oa] (dia|tarde|noche), tienes razon, asi es, tal cual, ojala,
+    lo siento, encantad[oa], (mucho|un) gusto, a la vuelta
 """
 # These close whatever follows them in their clause, unless it holds one of REQUESTS.
 OPEN_ENDED_CLOSINGS = """
@@ -108,7 +128,10 @@ FILLERS = """
     once, mill, loads, heaps, tons, either way, anyways, though, everything, everyone, sounds, looks, absolutely,
     totally, definitely, honestly, um, hm, ha, ooh, babe, pal, folks, maam, uy, ay, ey, vaya, mi, me, lo, el, alla,
     alli, ahi, ya, asi, tan, por mi, de todos modos, de todas (formas|maneras), de verdad, en serio, carino, guap[oa],
-    cielo, reina, hij[oa], mama, jefe, compa, don
+    cielo, reina, hij[oa], mama, jefe, compa, don, nenhum, algum, tao, bastante, demais mesmo, gata, gato, bb, bebe,
+    mor, mozao, vo, mana, irma, prim[oa], padrinho, madrinha, meu deus, caramba, caraca, ok entao, omg, gosh, god, whoa,
+    oh my, totally, pretty, quite, real, darling, sweetie, honey, mum, mom, dad, boss, sis, quedo, queda, fue, estuvo,
+    re, requete, dios mio, madre mia, wey, guey, tio, parce, chic[oa]s?, nen[ae]
 """
 # These agree. Beside a closing they add nothing; alone they may accept an offer.
 AGREEMENTS = (
@@ -119,6 +142,14 @@ GREETINGS = """
     buen(os|as)?( (dias?|tardes|noches))?
 """
 GOOD_NIGHT = "boa noite, buenas noches"
+# Made of words that close, but no closing: "tá por aí".
+PRESENCE = "(ta|esta|estas|to|estou|estoy|im|i am|were|you|u) (por )?(ai|ahi|aqui|here|there)$"
+# These close in reply, but are questions without their mark when they start a conversation.
+CHECKING_IN = """
+    ^((tudo|td|todo) (bem|bom|certo|ok|bien|joia)|deu (tudo )?certo|chegou|caiu|funcionou|all (good|ok|set))( [a-z]+)?$
+"""
+# These close in reply to thanks, but deny in reply to a question.
+DENIALS = "para nada, not at all, por nada, imagina"
 HOW_ARE_YOU = "(tudo|td|todo) (bem|bom|certo|bien|joia)$, (blz|beleza)$"
 # "No" closes only as "no, thanks". These two are plain expressions, over the text as it was written.
 DECLINING = "((no momento|por enquanto|por ora|agora|por ahora|de momento|por el momento) )?(n[aã]o|no|nope|not now)"
@@ -152,7 +183,7 @@ AWAITING = """
     (me )?(avisa|avise)( sim)?, (ill )?wait, let me know, keep me posted,
     (quedo|estare) (atent[oa]|pendiente|a la espera), avisame, por favor, please, porfa,
     (vou )?fic(ar|o) (esperando|aguardando|no aguardo), waiting, (ill|will) (be waiting|wait to hear), when you can,
-    whenever, quando (puder|der), cuando puedas, espero tu respuesta
+    whenever, quando (puder|der), cuando puedas, espero tu respuesta, (to|estou) (te )?esperando
 """
 
 _PT_I_DO = """
@@ -199,12 +230,19 @@ PROMISES = f"""
     (ring|text|message|email|update|ping) (you|u) (back|after|later|soon|when|once|tomorrow),
     ^(im |i am |just )?(chasing|sorting|finding out|asking|calling them), (need|have) to (check|ask|confirm|find out),
     (preciso|tenho que) (ver|verificar|confirmar|consultar|perguntar|checar),
-    tengo que (ver|consultar|preguntar|revisar|confirmar)(lo)?
+    tengo que (ver|consultar|preguntar|revisar|confirmar)(lo)?,
+    (levo|pago|passo|faco|vejo|olho|deixo) (n[oa] (sabado|domingo|{_SOON})|(no )?dia [0-9]+|quando), me da ate,
+    dame hasta, will do (when|once|after|later|tonight|tomorrow|it|that|in|by), (doing|sending|paying|finishing|
+    bringing|dropping) (it|them|that|this)( [a-z]+)? (now|later|today|tonight|tomorrow),
+    (to|estou) (terminando|finalizando|fazendo|indo buscar), estoy (terminando|preparando)
 """
 # Before a promise's words, these make a denial or a noun of them: "não vou ver", "o retorno".
 NOT_PROMISING = "nao, n, nunca, no, not, never, o, um, seu, meu, do, de, pelo, sem, el, un, tu, su, del"
 # A promise may end with one of these and a question mark.
-TAG_QUESTIONS = "ta( bom| bem| certo)?, ok(ay)?, blz, beleza, pode ser, tudo bem, certo, combinado, viu, al?l? ?right, vale, si, va, dale, te parece"
+TAG_QUESTIONS = """
+    ta( bom| bem| certo)?, ok(ay)?, blz, beleza, pode ser, tudo bem, certo, combinado, viu, al?l? ?right, vale, si, va,
+    dale, te parece
+"""
 # After a promise, these say that it was kept.
 DELIVERIES = """
     segue[m]?, pronto, prontinho, (ta|esta) (ai|aqui), aqui (esta|vai), enviei, mandei, enviado, falei, vi, verifiquei,
@@ -252,7 +290,9 @@ ADVERTISING = """
     saiba mais, acompanhe, rastreie, track, https?, (prezad[oa]|estimad[oa]|car[oa])( a)? cliente, dear customer,
     (seu|sua|tu|su) (pedido|encomenda|fatura|factura|paquete|compra), your (order|parcel|package|bill|statement),
     saiu para entrega, out for delivery, (foi|ha sido) (aprovad|enviad|entregu|entregad|confirmad)[a-z],
-    has (been )?shipped
+    has (been )?shipped, [a-z]+ informa, contrate, assine, baixe, download the app, descarga la app, cadastre se,
+    sign up, inscreva se, ultimas (unidades|vagas), limited time, por tempo limitado, exclusiv[oae], black friday,
+    cashback
 """
 FIRST_PERSON = """
     eu, vi, meu, minha, me, quero, queria, tenho, recebi, olha, achei, i, im, ive, my, saw, look, yo, mi, quiero, tengo,
@@ -260,4 +300,6 @@ FIRST_PERSON = """
 """
 # A person who asks about a robot's message may repeat its words.
 RETELLING = "recebi, chegou, i got, i received, recibi, me llego"
-COMPLAINTS = "nao (funcion|abr|deu|cheg|consig)[a-z]*, (doesnt|didnt|does not|not|stopped) work(ing)?, no (funciona|sirve|abre)"
+COMPLAINTS = (
+    "nao (funcion|abr|deu|cheg|consig)[a-z]*, (doesnt|didnt|does not|not|stopped) work(ing)?, no (funciona|sirve|abre)"
+)

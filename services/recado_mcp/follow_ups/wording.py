@@ -56,7 +56,10 @@ def meaning_of(text: str, names: Collection[str], *, from_me: bool, after_promis
         if (meanings := _parse(clause.split(), closings, ignored)) is None:
             return Meaning.OPEN
         found |= meanings | ({Meaning.CLOSING} if is_closed else set())
-    if Meaning.GREETING in found and _has(_plain(text), phrases.HOW_ARE_YOU):
+    words = _plain(text)
+    if _pattern(phrases.PRESENCE).match(_pattern(phrases.GREETINGS).sub("", words).strip().removeprefix("vc ")):
+        return Meaning.OPEN
+    if Meaning.GREETING in found and _has(words, phrases.HOW_ARE_YOU):
         return Meaning.OPEN
     return next((meaning for meaning in Meaning if meaning in found), Meaning.OPEN)
 
@@ -100,6 +103,14 @@ def is_promise(text: str) -> bool:
 
 def is_proposal(text: str) -> bool:
     return is_question(text) and _has(_plain(text), phrases.PROPOSALS)
+
+
+def is_checking_in(text: str) -> bool:
+    return _has(_plain(text), phrases.CHECKING_IN) and not re.search(phrases.THANKS, fold(text))
+
+
+def is_denial(text: str) -> bool:
+    return _has(_plain(text), phrases.DENIALS)
 
 
 def is_delivery(text: str) -> bool:
