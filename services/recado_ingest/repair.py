@@ -42,7 +42,7 @@ class IndexRepair:
         tables = self._connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
         failed = [table for (table,) in tables if not self._reindex(table)]
         if failed:
-            log.error("The rows of %s are damaged. Restore a backup.", ", ".join(failed))
+            log.error("The rows of %s are damaged. Restore a backup into a new installation.", ", ".join(failed))
         self._set_damage("'tables'" if failed else "NULL")
         self._take_reports()
         self._is_needed, now = bool(failed), time.monotonic()

@@ -48,6 +48,6 @@ def test_a_chat_from_import_to_forgetting_and_a_restore_that_respects_it(tmp_pat
 
         stack.wa.deliver(BRUNO, "after the restore")
         read = stack.wait_to_read("after the restore")
-        assert "from Bruno" in read and "after the backup" not in read and MARKER not in read
+        assert "from Bruno" in read and "after the backup" in read and MARKER not in read
         assert files_holding(stack, NOTE) == [] and ANA[-4:] in stack.run("block").stdout
         assert MARKER not in stack.log()

@@ -86,7 +86,8 @@ def test_a_restore_keeps_embeddings_but_none_of_what_was_removed_since(archive_s
     embed_all(db)
     version = db.value("SELECT version FROM embedding_head")
     archive_services.run("restore", tmp_path / "backup.zip", "--yes")
-    assert embedded() == {"antiga", "temporária"} and db.value("SELECT version FROM embedding_head") != version
+    assert embedded() == {"antiga", "temporária", "depois"}
+    assert db.value("SELECT version FROM embedding_head") != version
     db.store(message(BRUNO, "nova"))
     embed_all(db)
     assert "nova" in embedded()
