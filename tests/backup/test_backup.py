@@ -79,7 +79,7 @@ def everything(archive_services, but=()):
     rows = {
         name: archive_services.db.rows(f"SELECT it::text FROM {name} it ORDER BY 1")
         for (name,) in tables
-        if name not in (*LEFT_ALONE, "embedding_state", *but)
+        if name not in (*LEFT_ALONE, "embedding_state", "embedding_queue", *but)
     }
     return rows, {path.name: path.read_bytes() for path in archive_services.settings.folder("media").glob("*")}
 

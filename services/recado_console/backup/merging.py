@@ -32,6 +32,7 @@ _BACKUP_KNOWS_MORE = {
     "keep": "backup.at > today.at",
     "token": "today.revoked_at IS NULL AND backup.revoked_at IS NOT NULL",
     "bridge": "false",
+    "embedding_state": "false",
     "preference": "false",
 }
 _PREPARE = (
@@ -39,9 +40,6 @@ _PREPARE = (
     "UPDATE backup_outage SET ended_at = greatest(started_at, beat_at) FROM backup_bridge WHERE ended_at IS NULL",
     """UPDATE bridge SET account_phone = backup.account_phone, account_name = backup.account_name
        FROM backup_bridge backup WHERE bridge.account_phone IS NULL""",
-    # What either side had yet to embed is still embedded, and readers load all embeddings anew.
-    """UPDATE backup_embedding_state SET invalidated_by = pg_current_xact_id(),
-           queued_up_to = least(queued_up_to, (SELECT queued_up_to FROM embedding_state))""",
     # Triggers count the messages again as they are added.
     "UPDATE backup_chat SET message_count = 0, first_at = NULL, last_in_at = NULL, last_out_at = NULL",
 )
@@ -56,6 +54,14 @@ _SAME_CHATS = """
             ) THEN (SELECT min(spelled) FROM chats_spelled_like(backup.jid) spelled) END
         ) AS today FROM backup_chat backup
     ) found WHERE today IS NOT NULL
+"""
+# Each message with words ends up embedded or queued, never both, and readers load all embeddings anew.
+_REQUEUE_EMBEDDINGS = """
+    DELETE FROM embedding_queue queued WHERE EXISTS (SELECT FROM embedding WHERE message_id = queued.message_id);
+    INSERT INTO embedding_queue SELECT id, at FROM message
+    WHERE terms <> '' AND NOT EXISTS (SELECT FROM embedding WHERE message_id = id) ON CONFLICT DO NOTHING;
+    UPDATE embedding_state
+    SET invalidated_by = pg_current_xact_id(), queued_up_to = greatest(queued_up_to, (SELECT max(id) FROM message))
 """
 _UNMATCHED = {
     "backup_": "NOT EXISTS (SELECT FROM match_message WHERE old = id)",
@@ -85,6 +91,7 @@ def merge_backup(connection: Connection, tables: StagedTables) -> int:
         added[table.name] = insert_missing(connection, table)
     connection.execute("ANALYZE message, chat, address, attachment, file, reaction")
     vocabulary.merge_own(connection, scalar(connection, "SELECT text FROM backup_vocabulary WHERE name = ''") or "")
+    connection.execute(_REQUEUE_EMBEDDINGS)
     _apply_safeguards(connection)
     _settle(connection, changed)
     return added["message"]
@@ -174,7 +181,8 @@ def _update_messages(connection: Connection, tables: StagedTables) -> list[Any]:
             connection.execute(f"DELETE FROM backup_{table.name} WHERE message_id IN ({erased})")
     connection.execute(
         """DELETE FROM backup_embedding USING message today JOIN backup_message backup USING (id)
-           WHERE message_id = id AND today.terms <> backup.terms"""
+           WHERE message_id = id
+               AND (today.terms <> backup.terms OR EXISTS (SELECT FROM embedding WHERE message_id = today.id))"""
     )
     # A cursor would skip one of two rows with the same change number.
     connection.execute(

@@ -13,8 +13,8 @@ SELECT id, chat_id, sender_id, from_me, message.at FROM embedding_queue JOIN mes
 CREATE VIEW agent.unembedded_message AS
 SELECT * FROM public.unembedded_message WHERE NOT (SELECT chats FROM unseen) @> chat_id;
 
--- A copy stays true, but for higher serials, while `version` and `visibility` are the same. A restore empties the
--- table, which gives it a new file.
+-- A copy stays true, but for higher serials, while `version` and `visibility` are the same. Emptying the
+-- table gives it a new file.
 CREATE VIEW embedding_head AS
 SELECT concat_ws(' ', invalidated_by, pg_relation_filenode('public.embedding')) AS version, '' AS visibility,
     (SELECT coalesce(min(serial), 0) FROM embedding) AS first_serial,
