@@ -18,7 +18,7 @@ _REMEMBERED_TASKS = 1000
 
 
 class _AnyUserName(Flower):  # type: ignore[misc]
-    """There is one owner, so only the password counts."""
+    """Basic authentication that checks only the password, since there is one owner."""
 
     recado_settings: Settings
 
@@ -52,5 +52,5 @@ def serve(settings: Settings) -> None:
 
 
 def _ascii(password: bytes) -> bytes:
-    """Flower can compare nothing else."""
+    """Encode a password as ASCII, since Flower can compare nothing else."""
     return b64encode(password)

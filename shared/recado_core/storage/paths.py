@@ -1,4 +1,4 @@
-"""Where media files lie."""
+"""The paths of stored files."""
 
 from pathlib import Path
 
@@ -6,12 +6,12 @@ from recado_core.config.settings import Settings
 
 
 def file_path(settings: Settings, sha256: bytes) -> Path:
-    """Named by its verified hash, never by its sender."""
+    """Return the path of a file, which is named by its verified hash and never by its sender."""
     return settings.folder("media") / sha256.hex()
 
 
 def scaled_image_path(settings: Settings, sha256: bytes) -> Path:
-    """A JPEG that fits a tool result. It exists when the file's outcome is `image`."""
+    """Return the path of a photo's scaled JPEG. It exists when the file's outcome is `image`."""
     return file_path(settings, sha256).with_suffix(".jpg")
 
 

@@ -27,7 +27,7 @@ class Member(NamedTuple):
 
 
 def chunks_of(source: IO[bytes]) -> Generator[bytes]:
-    """It closes the source at the end."""
+    """Read a file in chunks, and close it at the end."""
     with source:
         while chunk := source.read(CHUNK):
             yield chunk
@@ -39,10 +39,10 @@ class _Outlet(bytearray):
         return len(data)
 
     def flush(self) -> None:
-        """What was written waits for `take`."""
+        """Do nothing: what was written waits for `take`."""
 
     def close(self) -> None:
-        """Likewise."""
+        """Do nothing, for the same reason."""
 
     def take(self) -> bytes:
         data = bytes(self)
@@ -54,7 +54,7 @@ class _Outlet(bytearray):
 
 
 def stream_zip(members: Iterable[Member]) -> Iterator[bytes]:
-    """It ends with a comment that holds the SHA-256 of all that comes before: see `is_intact`."""
+    """Write a zip as a stream. Its comment holds the SHA-256 of all that comes before: see `is_intact`."""
     outlet, digest = _Outlet(), hashlib.sha256()
     with zipfile.ZipFile(outlet, "w") as archive:
         archive.comment = bytes(_SEAL_BYTES)
@@ -92,7 +92,7 @@ class _Wary(BufferedReader):
 
 @contextmanager
 def open_zip(path: Path, *, any_size: bool = False) -> Iterator[zipfile.ZipFile]:
-    """Damage is a refusal, also when it shows only as a member is read. No member yields more than it declares."""
+    """Open an untrusted zip, refusing damage even if it shows late. No member yields more than it declares."""
     try:
         with (BufferedReader if any_size else _Wary)(FileIO(path)) as source, zipfile.ZipFile(source) as archive:
             _check(archive.infolist(), path.stat().st_size, any_size)

@@ -1,1 +1,1 @@
-"""Photos and documents, made fit for an agent. Anyone may have sent them, so they are parsed in a confined process."""
+"""Extracting the text of documents and photos. Anyone may have sent them, so parsers run in a confined process."""
