@@ -69,6 +69,7 @@ def workbook():
 
 def word_document():
     document, buffer = docx.Document(), BytesIO()
+    document.sections[0].header.paragraphs[0].text = "Calhas Sul"
     document.add_paragraph("Orçamento")
     for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("calhas", "R$ 900"), strict=True):
         cell.text = text

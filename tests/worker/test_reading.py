@@ -65,7 +65,7 @@ def test_a_clear_sticker_is_shown_on_white(pipeline, read):
         (lambda: pdf("Orçamento das calhas"), "Orçamento das calhas"),
         (lambda: pdf("Boleto", password=""), "Boleto"),
         (lambda: b"\xef\xbb\xbf\r\n<!-- banco -->" + pdf("Boleto"), "Boleto"),
-        (word_document, "Orçamento\ncalhas | R$ 900\nPrazo: dez dias"),
+        (word_document, "Calhas Sul\nOrçamento\ncalhas | R$ 900\nPrazo: dez dias"),
         (lambda: "\ufeffitem;preço\r\ncalha;900\r\n".encode(), "item;preço\ncalha;900"),
         (lambda: pdf("Um", "", "Três"), "Um\f\fTrês"),
         (workbook, "dez\napto 204 | 1850.50 | 2026-12-30\n101 | 1600\fvazia"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -12,6 +13,9 @@ MAX_UNPACKED_BYTES = 256 << 20
 _PDF = re.compile(rb".{0,1024}?%PDF-\d\.\d", re.DOTALL)  # some web servers put bytes before it, and viewers allow that
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _RUNS = "w:r | (w:hyperlink | w:ins | w:moveTo | w:smartTag | w:fldSimple | w:sdt/w:sdtContent)/w:r"
+_WORD_MARGINS, _WORD_NOTES = re.compile(r"word/(?:header|footer)\d*\.xml"), re.compile(r"word/(?:foot|end)notes\.xml")
+# Slides, OpenDocument text, and the sheets of a workbook that lacks its table of parts.
+_XML_PAGES = re.compile(r"content\.xml|ppt/slides/slide\d+\.xml|xl/(?:worksheets/sheet\d+|sharedStrings)\.xml")
 _FEW_CHARACTERS = 20
 _SCAN_COVERS = 0.25  # of its page; a scan often has a line of real text too, such as a signature's stamp
 
@@ -75,11 +79,16 @@ def _zipped_document(file: BinaryIO) -> Iterator[TextPart]:
     if sum(member.file_size for member in package.infolist()) > MAX_UNPACKED_BYTES:
         raise MemoryError
     if "word" in folders:
-        return _word_paragraphs(file)
+        margins, notes = (_xml_paragraphs(package, part) for part in (_WORD_MARGINS, _WORD_NOTES))
+        return chain(filter(_has_text, margins), _word_paragraphs(file), filter(_has_text, notes))
     is_open_spreadsheet = "mimetype" in names and b"spreadsheet" in package.read("mimetype")
     if is_open_spreadsheet or any(name.startswith("xl/_rels/") for name in names):
         return _spreadsheet_rows(file)
-    return _xml_paragraphs(package)
+    return _xml_paragraphs(package, _XML_PAGES)
+
+
+def _has_text(part: TextPart) -> bool:
+    return bool(part.text)
 
 
 def _word_paragraphs(file: BinaryIO) -> Iterator[TextPart]:
@@ -123,9 +132,8 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
-def _xml_paragraphs(package: ZipFile) -> Iterator[TextPart]:
-    """Read slides, OpenDocument text, and the sheets of a workbook that lacks its table of parts."""
-    pages = re.compile(r"content\.xml|ppt/slides/slide\d+\.xml|xl/(?:worksheets/sheet\d+|sharedStrings)\.xml")
+def _xml_paragraphs(package: ZipFile, pages: re.Pattern[str]) -> Iterator[TextPart]:
+    """Read the members with matching names, each as a page."""
     for name in sorted(filter(pages.fullmatch, package.namelist()), key=lambda name: (len(name), name)):
         yield TextPart("", True)
         for _, element in ElementTree.iterparse(package.open(name)):

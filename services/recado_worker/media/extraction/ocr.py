@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image, ImageOps
 from rapidocr import RapidOCR
 
-_MAX_PIXELS = 1_500_000  # memory grows with them: this many take about 600 MB
+_MAX_PIXELS = 1_200_000  # memory grows with them
 _SHORTEST_EDGE = 736  # the detector would enlarge a smaller image to it, and so a thin strip to gigabytes
 _MODELS = {"Det": "PP-OCRv6_det_small", "Cls": "ch_ppocr_mobile_v2.0_cls_mobile", "Rec": "PP-OCRv6_rec_small"}
 
