@@ -1,4 +1,4 @@
-"""A folder, or another bridge's database with what lies beside it, as one upload. Only what is needed is sent."""
+"""A folder, a phone's backup or another bridge's database as one upload. Only what is needed is sent."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from pathlib import Path
 
 from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
 from recado_core.errors import Refusal
+from recado_core.phone_backups.credentials import BackupCredentials
+from recado_core.phone_backups.selection import BRIDGE_DATABASES, WhatsAppApp, pack_path
 from recado_core.storage.zips import Member, chunks_of, stream_zip
 from recado_core.text.characters import storable
 
-_BRIDGE_DATABASES = ("mensagens.db", "messages.db", "wacli.db")
 _COMPANION_FILES = ("nao-contatar.txt", "vocabulario.txt", "vocabulario.d/*.txt", "*@*/*", "media/**/*")
 # All that is ever read of a session store. The rest of it is secret keys.
 _SESSION_TABLES = {
@@ -20,10 +21,15 @@ _SESSION_TABLES = {
 
 
 @contextmanager
-def packed(path: Path) -> Iterator[Path | Iterator[bytes]]:
+def packed(
+    path: Path, credentials: BackupCredentials | None = None, app: WhatsAppApp = ""
+) -> Iterator[Path | Iterator[bytes]]:
     """What to upload for this path: itself, or a zip."""
     try:
         with ExitStack() as stack:
+            if backup := pack_path(path, credentials or BackupCredentials(), app, stack):
+                yield backup
+                return
             if path.is_dir():
                 members = _of_folder(path, stack)
             elif path.is_file() and _is_sqlite(path):
@@ -43,13 +49,15 @@ def _of_folder(folder: Path, stack: ExitStack) -> Iterator[Member]:
     texts = [path.name for path in folder.glob("*.[tT][xX][tT]")]
     if not any(name == "_chat.txt" or "whatsapp" in name.lower() for name in texts):
         for depth in ("", "*/", "*/*/"):
-            found = sorted(path for name in _BRIDGE_DATABASES for path in folder.glob(depth + name))
+            found = sorted(path for name in BRIDGE_DATABASES for path in folder.glob(depth + name))
             if len({path.parent for path in found}) > 1:
                 raise Refusal(f"{folder} holds several databases. Import one at a time: {', '.join(map(str, found))}")
             if found:
                 return _of_bridge(found[0], stack)
     if not texts:
-        raise Refusal(f"{folder} holds neither a chat export's .txt nor {', '.join(_BRIDGE_DATABASES)}.")
+        raise Refusal(
+            f"{folder} holds neither a phone's backup, a chat export's .txt nor {', '.join(BRIDGE_DATABASES)}."
+        )
     files = [*folder.iterdir(), *folder.glob("vocabulario.d/*.txt")]
     stores = tuple(path.name for path in files if path.is_file() and _is_sqlite(path) and _is_session(_tables(path)))
     return _members(folder, [path for path in files if not path.name.startswith((".", *stores))])
@@ -62,7 +70,7 @@ def _of_bridge(main: Path, stack: ExitStack) -> Iterator[Member]:
     if _is_session(tables):
         raise Refusal(
             f"{main} is a WhatsApp session, which is never imported: pair afresh. Give the folder that holds it, "
-            f"or {', '.join(_BRIDGE_DATABASES)}."
+            f"or {', '.join(BRIDGE_DATABASES)}."
         )
     files = [path for pattern in _COMPANION_FILES for path in folder.glob(pattern)]
     if "midias" in tables:

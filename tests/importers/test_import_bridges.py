@@ -172,7 +172,7 @@ def test_wacli(archive_services, db, database):
 
 
 def test_other_and_damaged_databases_are_refused(archive_services, database):
-    assert "is not the mensagens.db" in archive_services.refusal("import", database("other.db", things=["name", ["x"]]))
+    assert "is not WhatsApp's" in archive_services.refusal("import", database("other.db", things=["name", ["x"]]))
     damaged = b"SQLite format 3\0" + bytes(range(256)) * 20
     assert "cannot be read" in archive_services.refusal("import", archive_services.write("messages.db", damaged))
     assert "damaged" in archive_services.refusal(

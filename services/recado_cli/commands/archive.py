@@ -1,18 +1,22 @@
 """Moving data in and out: import, export, forget, backup and restore."""
 
 import json
+import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from recado_cli.console import Console, confirm, for_terminal, say
+from recado_cli.console import Console, confirm, for_terminal, reading, say
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.text.formatting import format_number
+
+if TYPE_CHECKING:
+    from recado_core.phone_backups.credentials import BackupCredentials
 
 commands = typer.Typer()
 imports = typer.Typer()
@@ -22,6 +26,10 @@ _NO_WORKER_SECONDS = 20  # before saying that no worker has taken a job
 
 Chat = Annotated[str, typer.Argument(help="A name, a phone number or a JID.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+KeyFile = Annotated[
+    Path | None, typer.Option(help="A file with an Android backup's 64-digit key, or an iPhone backup's password.")
+]
+App = Annotated[Literal["whatsapp", "business"] | None, typer.Option(help="Which app's chats, if a backup holds both.")]
 
 
 @commands.command("import")
@@ -35,19 +43,22 @@ def import_(
     ] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="The phone's time zone, if it was not yours.")] = "",
     name: Annotated[str, typer.Option(metavar="FILE", help="With -: the file's name, which names its chat.")] = "",
-    yes: Annotated[bool, typer.Option("--yes", help="Go on although the export looks like another chat's.")] = False,
+    key_file: KeyFile = None,
+    app: App = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask after a backup's preview, or a warning.")] = False,
 ) -> None:
-    """Import a WhatsApp chat export, or the data of whatsapp-reader, whatsapp-mcp or wacli.
+    """Import your phone's backup, a WhatsApp chat export, or the data of whatsapp-reader, whatsapp-mcp or wacli.
 
     Importing again, or over what was received live, adds only what is new. It asks for what it cannot tell.
     """
     from recado_cli.packing import packed
 
-    console = Console()
-    with packed(path) as source:
+    console = Console().reached()
+    with packed(path, _credentials(key_file), app or "") as upload:
+        source = upload if isinstance(upload, Path) else _with_progress(upload)
         options = {"chat": chat, "me": me, "dates": dates, "timezone": timezone, "yes": yes}
         job = console.upload("/imports", source, file_name=name or path.absolute().name, **options)
-    while question := (job := _wait_for_job(console, job))["question"]:
+    while question := (job := _wait_for_job(console, job, shows_summary=yes))["question"]:
         try:
             answer = _ask(question)
         except (Refusal, typer.Abort):
@@ -57,6 +68,22 @@ def import_(
     _say(job["sentences"])
     if job["import_id"]:
         say(_("To take it back: recado imports undo {id}").format(id=job["import_id"]))
+
+
+@commands.command(hidden=True)
+def narrow_import(folder: Path, listing: Path, key_file: KeyFile = None, app: App = None) -> None:
+    """For ./recado: if this list of a folder's files is a phone's backup, leave in it only those that are needed."""
+    from recado_core.phone_backups.file_tree import FileTree, tree_of_folder
+    from recado_core.phone_backups.selection import needed_paths
+
+    Console().reached()
+    names = [os.fsdecode(name).removeprefix("./") for name in listing.read_bytes().split(b"\0") if name]
+    here = tree_of_folder(folder)
+    tree = FileTree(
+        dict.fromkeys(names, 0) | dict(here.sizes), lambda name: here.read(name) if name in here.sizes else iter(())
+    )
+    if needed := needed_paths(tree, _credentials(key_file), app or ""):
+        listing.write_bytes(b"".join(os.fsencode(f"./{name}\0") for name in needed))
 
 
 @imports.callback(invoke_without_command=True)
@@ -145,13 +172,51 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup; - reads standar
     _say(console.upload("/restore", file)["sentences"])
 
 
-def _wait_for_job(console: Console, job: dict[str, Any]) -> dict[str, Any]:
+def _credentials(key_file: Path | None) -> "BackupCredentials":
+    from recado_core.phone_backups.credentials import MAX_SECRET_BYTES, BackupCredentials
+
+    if key_file:
+        with reading(key_file) as file:
+            return BackupCredentials(file.read(MAX_SECRET_BYTES))
+    return BackupCredentials(ask=_ask_secret if sys.stdin.isatty() else None)
+
+
+def _ask_secret(prompt: str, is_whole: Callable[[str], bool]) -> str:
+    """Read without echo. A key may be pasted as several lines, and an empty one ends it."""
+    import termios
+
+    before, hidden, text = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin), ""
+    hidden[3] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, hidden)
+    try:
+        typer.echo(f"{prompt}: ", nl=False, err=True)
+        while (line := sys.stdin.readline()).strip() and not is_whole(text := text + line):
+            pass
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
+        typer.echo(err=True)
+    return text
+
+
+def _with_progress(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    from tqdm import tqdm
+
+    with tqdm(desc=_("Uploading…"), unit="B", unit_scale=True, delay=1, mininterval=_bar_seconds(), leave=False) as bar:
+        for chunk in chunks:
+            yield chunk
+            bar.update(len(chunk))
+
+
+def _bar_seconds() -> float:
+    """Off a terminal a bar is a line now and then, for a log."""
+    return 0.1 if sys.stderr.isatty() else 5
+
+
+def _wait_for_job(console: Console, job: dict[str, Any], shows_summary: bool = False) -> dict[str, Any]:
     from tqdm import tqdm
 
     started, is_told = time.monotonic(), False
-    # Off a terminal the bar is a line now and then, for a log.
-    interval = 0.1 if sys.stderr.isatty() else 5
-    with tqdm(unit=" messages", delay=1, mininterval=interval, leave=False) as bar:
+    with tqdm(unit=" messages", delay=1, mininterval=_bar_seconds(), leave=False) as bar:
         while not job["is_finished"]:
             waited = time.monotonic() - started
             if waited > _NO_WORKER_SECONDS and not (job["is_running"] or is_told):
@@ -159,6 +224,9 @@ def _wait_for_job(console: Console, job: dict[str, Any]) -> dict[str, Any]:
                 is_told = True
             time.sleep(min(0.02 + waited / 20, 0.25))
             job = console.get(f"/jobs/{job['id']}")
+            if shows_summary and job["summary"]:
+                bar.write(for_terminal(job["summary"]))
+                shows_summary = False
             bar.total = job["total"] or None
             bar.update(job["done"] - bar.n)
     if job["refusal"]:

@@ -49,6 +49,7 @@ class JobStatus(JobReport):
     is_finished: bool
     done: int = 0
     total: int = 0
+    summary: str = ""  # of what is being imported
     refusal: str | None
 
 

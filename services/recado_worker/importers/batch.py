@@ -69,17 +69,17 @@ class ImportContext:
                 drafts[path] = files.describe(target)
             yield drafts
 
-    def add_files(self, drafts: Iterable[files.DraftFile]) -> None:
+    def add_files(self, drafts: Iterable[files.DraftFile], priority: Priority = Priority.HISTORY) -> None:
         """Add the files to the archive and queue their audio. Call it inside `writing`, after their messages."""
         connection = self.job.connection
         for draft in drafts:
             known = connection.execute("SELECT FROM file WHERE sha256 = %s AND on_disk", [draft.sha256]).rowcount
-            if files.add_file(connection, self.job.settings, draft) and not known:
+            if files.add_file(connection, self.job.settings, draft, priority) and not known:
                 self.counts["files"] += 1
             asked = connection.execute(
                 """SELECT want_media(message_id, %s) FROM attachment JOIN file USING (sha256)
                    WHERE sha256 = %s AND media_type = 'audio' AND outcome IS NULL""",
-                [int(Priority.HISTORY), draft.sha256],
+                [int(priority), draft.sha256],
             )
             self.counts["to_transcribe"] += bool(asked.rowcount)
 
@@ -90,6 +90,7 @@ class ImportContext:
             "transcripts": _("Transcripts added: {count}."),
             "to_transcribe": _("Voice notes that will now be transcribed: {count}."),
             "files_lacking": _("Messages whose file did not come with them: {count}."),
+            "withheld": _("View-once, deleted and disappeared messages, whose content was left out: {count}."),
             "system": _("System lines left out, such as the notice on encryption: {count}."),
             "not_chats": _("Status updates and channel posts left out: {count}."),
             "unreadable": _("Rows that could not be read: {count}."),

@@ -2,18 +2,15 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
-from zipfile import ZipInfo
 
 from recado_core.api.imports import MAX_IMPORT_BYTES, import_is_too_large
 from recado_core.storage.disk_space import check_room
-from recado_core.storage.zips import CHUNK, open_zip
+from recado_core.storage.zips import CHUNK, entries_by_path, open_zip
 from recado_core.text.characters import normalize
-
-_UTF8_FLAG = 0x800
 
 
 @dataclass(frozen=True)
@@ -42,22 +39,11 @@ def open_bundle(path: Path, name: str, min_free_mb: int) -> Iterator[Bundle]:
         yield Bundle(name, {name: path.stat().st_size}, lambda _: path.open("rb"), min_free_mb)
         return
     with open_zip(path) as archive:
-        entries = {
-            _path_of(entry): entry
-            for entry in archive.infolist()
-            if not entry.filename.endswith("/") and not entry.filename.startswith("__MACOSX/")
-        }
+        entries = entries_by_path(archive)
         sizes = {inner: entry.file_size for inner, entry in entries.items()}
         if sum(sizes.values()) > MAX_IMPORT_BYTES:
             raise import_is_too_large()
         yield Bundle(name, sizes, lambda inner: archive.open(entries[inner]), min_free_mb)
-
-
-def _path_of(entry: ZipInfo) -> str:
-    path = entry.filename.replace("\\", "/")
-    with suppress(UnicodeError):  # Apple's zips have UTF-8 names without the flag that says so
-        path = path if entry.flag_bits & _UTF8_FLAG else path.encode("cp437").decode()
-    return nfc(path)
 
 
 def nfc(name: str) -> str:

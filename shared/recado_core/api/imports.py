@@ -11,7 +11,7 @@ from recado_core.errors import Refusal
 from recado_core.events import Label
 from recado_core.i18n import _
 
-MAX_IMPORT_BYTES = 16 << 30
+MAX_IMPORT_BYTES = 256 << 30  # the WhatsApp folder of a full phone
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
@@ -24,7 +24,7 @@ class ImportOptions(BaseModel):
     me: Label = ""
     dates: DateOrder | Literal[""] = ""
     timezone: Label = ""
-    yes: bool = False  # go on although the export looks like another chat's
+    yes: bool = False  # go on without asking, after a backup's preview or a warning
 
 
 class ImportArguments(ImportOptions):
@@ -45,6 +45,10 @@ class ImportQuestion(BaseModel):
     choices: list[ImportChoice] = []
     is_open: bool = False  # an answer need not be one of the choices
 
+    @classmethod
+    def to_confirm(cls, sentence: str) -> "ImportQuestion":
+        return cls(option="yes", sentence=sentence, choices=[ImportChoice(value="yes", label=_("Yes, import it"))])
+
 
 class JobReport(BaseModel):
     """The result of a job."""
@@ -63,7 +67,7 @@ class ImportSummary(BaseModel):
     id: int
     started_at: datetime
     state: Literal["running", "done", "incomplete"]
-    source: str  # `export`, or the other program's name
+    source: str  # `export`, `Android`, `iPhone`, or the other program's name
     file_name: str
     chat: str | None  # the JID, for a chat export
     messages: int

@@ -5,19 +5,21 @@ import time
 import zipfile
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader, FileIO
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
+from recado_core.text.characters import normalize
 
 CHUNK = 1 << 20
 MAX_DIRECTORY_BYTES = 64 << 20  # the list of names, which is read whole: some 500,000 files
 MAX_EXPANSION = 200  # chats and databases shrink to a tenth or so
-_ANY_EXPANSION_BYTES = 32 << 20
+ANY_EXPANSION_BYTES = 32 << 20
 _SEAL_BYTES = 64
+_UTF8_FLAG = 0x800
 
 
 class Member(NamedTuple):
@@ -101,12 +103,24 @@ def open_zip(path: Path, *, any_size: bool = False) -> Iterator[zipfile.ZipFile]
         raise _damaged() from None
 
 
+def entries_by_path(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """A zip's files, by their paths as the owner's computer showed them."""
+    entries = {}
+    for entry in archive.infolist():
+        path = entry.filename.replace("\\", "/")
+        with suppress(UnicodeError):  # Apple's zips have UTF-8 names without the flag that says so
+            path = path if entry.flag_bits & _UTF8_FLAG else path.encode("cp437").decode()
+        if not path.endswith("/") and not path.startswith("__MACOSX/"):
+            entries[normalize("NFC", path)] = entry
+    return entries
+
+
 def _damaged() -> Refusal:
     return Refusal(_("This file is damaged, cut short or not a zip. Copy it again from where it was made."))
 
 
 def _check(entries: list[zipfile.ZipInfo], size: int, any_size: bool) -> None:
-    if not any_size and sum(entry.file_size for entry in entries) > max(size * MAX_EXPANSION, _ANY_EXPANSION_BYTES):
+    if not any_size and sum(entry.file_size for entry in entries) > max(size * MAX_EXPANSION, ANY_EXPANSION_BYTES):
         sentence = _("This zip would unpack to over {times} times its size, which no real one does.")
         raise Refusal(sentence.format(times=MAX_EXPANSION), 413)
     for entry in entries:

@@ -113,8 +113,7 @@ class ParticipantResolver:
                 warnings.append(sentence.format(name=owner))
         if warnings:
             sentence = " ".join([*dict.fromkeys(warnings), _("Import it anyway?")])
-            choices = [ImportChoice(value="yes", label=_("Yes, import it"))]
-            raise NeedsAnswer(ImportQuestion(option="yes", sentence=sentence, choices=choices))
+            raise NeedsAnswer(ImportQuestion.to_confirm(sentence))
 
     def _saved_as(self, name: str) -> list[ChatRef]:
         """The people other than the owner whom this number, or this name in the address book, stands for."""

@@ -4,18 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from recado_core.events import Contact, Edit, Event, Message, Quote, Reaction, Revoke
-from recado_worker.importers.other_bridges.rows import (
-    KINDS,
-    BridgeDatabases,
-    BridgeFormat,
-    ConvertedRow,
-    Row,
-    attachment_of,
-    chat_name,
-    chat_of,
-    person_of,
-    select,
-)
+from recado_worker.importers.other_bridges.rows import KINDS, BridgeDatabases, BridgeFormat, Row, chat_name, select
+from recado_worker.importers.rows import ConvertedRow, attachment_of, chat_of, person_of
 
 
 def _convert(source: BridgeDatabases, row: Row) -> ConvertedRow:

@@ -8,19 +8,8 @@ from urllib.parse import urlsplit
 
 from recado_core.events import Event, Message, Quote, Reaction, Revoke
 from recado_core.identifiers import is_group, user_of
-from recado_worker.importers.other_bridges.rows import (
-    KINDS,
-    BridgeDatabases,
-    BridgeFormat,
-    ConvertedRow,
-    ImportedTranscript,
-    Row,
-    attachment_of,
-    chat_name,
-    chat_of,
-    person_of,
-    select,
-)
+from recado_worker.importers.other_bridges.rows import KINDS, BridgeDatabases, BridgeFormat, Row, chat_name, select
+from recado_worker.importers.rows import ConvertedRow, ImportedTranscript, attachment_of, chat_of, person_of
 
 # Go's own spelling has a space before the offset, and the zone's name and a clock parsed after it.
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")

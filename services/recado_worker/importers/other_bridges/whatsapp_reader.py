@@ -11,18 +11,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from recado_core.events import Event, Kind, Message
 from recado_core.identifiers import is_group
 from recado_core.text.folding import fold
-from recado_worker.importers.other_bridges.rows import (
-    BridgeDatabases,
-    BridgeFormat,
-    ConvertedRow,
-    ImportedTranscript,
-    Row,
-    attachment_of,
-    chat_name,
-    chat_of,
-    person_of,
-    select,
-)
+from recado_worker.importers.other_bridges.rows import BridgeDatabases, BridgeFormat, Row, chat_name, select
+from recado_worker.importers.rows import ConvertedRow, ImportedTranscript, attachment_of, chat_of, person_of
 
 _KINDS: Mapping[str, Kind] = {
     "": "text",
