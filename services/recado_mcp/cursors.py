@@ -12,7 +12,7 @@ from typing import Literal
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 
-Purpose = Literal["chats", "older", "newer", "search", "part", "follow_ups", "since", "changes"]
+Purpose = Literal["chats", "older", "newer", "search", "part", "follow_ups", "since", "changes", "members"]
 
 _LETTERS: dict[Purpose, str] = {
     "chats": "l",
@@ -23,6 +23,7 @@ _LETTERS: dict[Purpose, str] = {
     "follow_ups": "w",
     "since": "t",
     "changes": "u",
+    "members": "g",
 }
 _CURSOR = re.compile(
     r"(?P<body>(?P<numbers>[g-w](?:[0-9a-f]{0,13}x){1,12})(?:z(?P<text>[a-z2-7]+))?)(?P<check>[0-9a-f]{4})"

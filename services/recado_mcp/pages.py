@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -20,6 +20,7 @@ BUDGET = 18_000  # characters of lines; with notes and headings an answer stays 
 LONGEST_TEXT = 4000  # of one message in a list: about five minutes of speech
 LONGEST_HIT = 500
 MAX_LIMIT = 200
+_ALBUM_SPAN = timedelta(minutes=15)  # an item that comes later has a line, and so a time, of its own
 
 Source = Literal["text", "transcript", "document"]
 SOURCES: tuple[Source, ...] = ("text", "transcript", "document")
@@ -98,6 +99,24 @@ class PageBuilder:
     def in_order(self) -> list[Line]:
         return sorted(self.lines, key=lambda line: (line.at, line.number))
 
+    def folded(self, lines: Iterable[Line]) -> list[str]:
+        """Return the texts of these lines of the page, with each album as one."""
+        runs: list[list[Line]] = []
+        albums: dict[str, list[Line]] = {}
+        for line in lines:
+            may_fold = line.number not in self.continuations and self._call.offers("around")
+            run = albums.get(line.album) if line.album and may_fold else None
+            if run and line.at - run[0].at <= _ALBUM_SPAN:
+                run.insert(0 if line.kind == "album" else len(run), line)
+                continue
+            runs.append([line])
+            if line.album and may_fold:
+                albums[line.album] = runs[-1]
+        return [
+            line_for_agent(self._call, first, self._with_chat, items) if items else self.texts[first.number]
+            for first, *items in runs
+        ]
+
     def media_notes(self) -> list[str]:
         return media_notes(self._call, self.lines)
 
@@ -117,11 +136,11 @@ def media_notes(call: Call, lines: Iterable[Line]) -> list[str]:
     return [_("Audio that was not transcribed by itself is transcribed when you call get_media with its number.")]
 
 
-def line_for_agent(call: Call, line: Line, with_chat: bool) -> str:
+def line_for_agent(call: Call, line: Line, with_chat: bool, album: Sequence[Line] = ()) -> str:
     """Format a line with its number and weekday, as people write "on Tuesday". whatsapp-reader's have neither."""
     if not call.offers("around"):
         return format_line(line, call.zone, with_chat=with_chat, with_number=False)
-    return f"{format_line(line, call.zone, with_chat=with_chat)} [{weekday_of(line.at, call.zone)}]"
+    return f"{format_line(line, call.zone, with_chat=with_chat, album=album)} [{weekday_of(line.at, call.zone)}]"
 
 
 def cut_between_words(text: str, start: int, end: int) -> int:

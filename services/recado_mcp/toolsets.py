@@ -8,6 +8,7 @@ from recado_mcp.pages import Limit, Messages
 from recado_mcp.tools import sending
 from recado_mcp.tools.briefing import briefing
 from recado_mcp.tools.catch_up import catch_up
+from recado_mcp.tools.chat_info import chat_info
 from recado_mcp.tools.chats import last_interaction, list_chats
 from recado_mcp.tools.follow_ups import dismiss_follow_up, list_follow_ups
 from recado_mcp.tools.meaning import search_by_meaning
@@ -19,6 +20,7 @@ from recado_mcp.tools.status import bridge_status
 _OURS = (
     briefing,
     list_chats,
+    chat_info,
     read_messages,
     search_messages,
     search_by_meaning,

@@ -3,6 +3,7 @@
 Addresses are JIDs as `identifiers.parse_jid` spells them. Times are Unix seconds.
 """
 
+import hashlib
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
@@ -11,6 +12,7 @@ from recado_core.text.characters import storable
 
 MAX_TEXT = 131_072  # twice what WhatsApp's apps let a person send
 MAX_LABEL = 512
+MOST_CHOICES = 100  # in one vote
 LAST_TIME = 4_102_444_800  # the year 2100
 
 Text = Annotated[str, AfterValidator(lambda text: storable(text[:MAX_TEXT]))]
@@ -121,6 +123,20 @@ class Keep(Authored):
     is_kept: bool = True
 
 
+class Vote(Authored):
+    """Someone's whole vote in a poll, in place of their earlier one. Choosing nothing withdraws it."""
+
+    type: Literal["vote"] = "vote"
+    target: MessageId
+    # The `option_digest` of each choice. None: it could not be decrypted.
+    choices: Annotated[list[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]], Field(max_length=MOST_CHOICES)] | None
+
+
+def option_digest(name: str) -> str:
+    """Return what stands for a poll's option in a vote."""
+    return hashlib.sha256(name.encode()).hexdigest()
+
+
 class Alias(Model):
     """These two addresses are one person."""
 
@@ -141,22 +157,35 @@ class Contact(Model):
 
 
 class ChatInfo(Model):
-    """Facts about a chat. None leaves one as it is. Subject and timer yield only to later ones."""
+    """Facts about a chat. None leaves one as it is. Subject, description and timer yield only to later ones."""
 
     type: Literal["chat"] = "chat"
     jid: Jid
     at: Time
     subject: Label | None = None  # of a group
+    description: Text | None = None
     timer: Seconds | None = None  # for disappearing messages; 0 is off
     locked: bool = False  # on the phone, so it starts hidden
     promoted: list[Jid] | None = None  # are admins from `at` on
     demoted: list[Jid] | None = None  # stop being admins at `at`
 
 
-class ChatState(Model):
+class Members(Model):
+    """A group's whole list of members, or a change to it. Each yields only to a later one."""
+
+    type: Literal["members"] = "members"
+    jid: Jid
+    at: Time
+    everyone: list[Jid] = []  # empty says nothing
+    admins: list[Jid] = []  # all of them; empty says nothing
+    joined: list[Jid] = []
+    left: list[Jid] = []
+
+
+class ChatFlags(Model):
     """How the owner has filed a chat on the phone. None leaves one as it is, and each yields only to a later one."""
 
-    type: Literal["chat_state"] = "chat_state"
+    type: Literal["chat_flags"] = "chat_flags"
     jid: Jid
     at: Time
     archived: bool | None = None
@@ -195,8 +224,8 @@ class Unreadable(Model):
     payload: bytes = b""
 
 
-Amendment = Edit | Revoke | Reaction | Keep
-ChatFacts = ChatInfo | ChatState
+Amendment = Edit | Revoke | Reaction | Keep | Vote
+ChatFacts = ChatInfo | ChatFlags | Members
 Event = Message | Amendment | Alias | Contact | ChatFacts | PhoneSettings | Account | HistoryProgress | Unreadable
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

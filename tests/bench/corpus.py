@@ -8,7 +8,18 @@ from functools import cache
 
 import wordfreq
 
-from recado_core.events import Account, Attachment, ChatInfo, Contact, Message, Quote, Reaction
+from recado_core.events import (
+    Account,
+    Attachment,
+    ChatInfo,
+    Contact,
+    Members,
+    Message,
+    Quote,
+    Reaction,
+    Vote,
+    option_digest,
+)
 
 OWNER = "5541990000000@s.whatsapp.net"
 SPAN = 3 * 365 * 86_400
@@ -43,7 +54,7 @@ def chats_of(count):
 
 
 def events(count, seed=1, end=None):
-    """The account, its contacts, then `count` messages with some reactions.
+    """The account, its contacts, then `count` messages with some reactions, and each group's members and poll.
 
     The older two thirds come as a history sync brings them, chat by chat in blocks; the rest in order of time.
     """
@@ -57,6 +68,19 @@ def events(count, seed=1, end=None):
     while block := list(itertools.islice(history, _HISTORY_BLOCK)):
         yield from sorted(block, key=lambda event: event.chat)
     yield from conversation
+    yield from _members_and_polls([jid for jid, _ in chats], random.Random(seed), int(end or time.time()) - SPAN // 2)
+
+
+def _members_and_polls(jids, rng, at):
+    """Groups of 10 to 256 people, each with a poll in which up to 30 of them vote."""
+    people = [jid for jid in jids if not jid.endswith("@g.us")]
+    for rank, group in enumerate(jid for jid in jids if jid.endswith("@g.us")):
+        members = rng.sample(people, min(max(256 // (rank + 1), 10), len(people)))
+        yield Members(jid=group, at=at, everyone=[OWNER, *members], admins=members[:2])
+        yield Message(chat=group, from_me=True, at=at, id="POLL", kind="poll", text="Qual dia?\nSábado\nDomingo")
+        for voter in members[:30]:
+            choices = [option_digest(rng.choice(["Sábado", "Domingo"]))]
+            yield Vote(chat=group, sender=voter, at=at, target="POLL", choices=choices)
 
 
 def _conversation(count, jids, rng, end):

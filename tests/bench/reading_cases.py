@@ -17,6 +17,9 @@ def reads(size, rng):
     return {
         "list_chats": ("list_chats", {}),
         "list_chats, by name": ("list_chats", {"query": name}),
+        "chat_info": ("chat_info", {"chat": name}),
+        "chat_info, a group": ("chat_info", {"chat": rng.choice(chats[1::10])[1]}),
+        "a poll's tally": ("search_messages", {"chat": rng.choice(chats[1::10])[0], "kind": "poll"}),
         "read_messages, all chats": ("read_messages", {}),
         "read_messages, by name": ("read_messages", {"chat": name}),
         "read_messages, from a date": ("read_messages", {"chat": jid, "after": f"{rng.randrange(1, 1000)}d"}),
@@ -66,6 +69,7 @@ def hard_cases(size):
         "the largest chat, 100 pages deep": ("read_messages", {"chat": largest, "limit": 200}, 100),
         "all chats, from the very start": ("read_messages", {"after": "10y"}, 5),
         "every chat, 200 a page": ("list_chats", {"limit": 200}, 10),
+        "the largest group's members": ("chat_info", {"chat": corpus.chats_of(size)[1][0]}, 3),
         "follow-ups of ten years": ("list_follow_ups", {"who": "waiting_for_me", "days": 3650, "limit": 200}, 5),
         "a briefing of a month": ("briefing", {"since": "30d"}, 1),
         "catch_up from the very start": ("catch_up", {"since": "10y"}, 20),

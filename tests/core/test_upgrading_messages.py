@@ -49,3 +49,17 @@ def test_events_calls_and_private_replies_are_converted(upgraded):
 def test_no_copy_is_left_that_may_be_from_a_forgotten_group(upgraded):
     rows = upgraded("; DELETE FROM message WHERE chat_id = 3; UPDATE chat SET forgotten_at = now() WHERE id = 3")
     assert [row.quote_text for row in rows.values() if row.quote_text] == []
+
+
+def test_a_groups_description_and_who_voted_are_taken_from_their_notices(cluster, upgraded):
+    upgraded(
+        """; INSERT INTO message (at, chat_id, sender_id, from_me, origin, wa_id, kind, text, detail, quote_id)
+        SELECT to_timestamp(at), 3, 1, false, 'live', at, 'notice', text, jsonb_build_object('notice', notice), poll
+        FROM (VALUES
+            (30, 'description', 'velha', NULL), (31, 'description', 'nova', NULL),
+            (32, 'poll_vote', '', 'P'), (33, 'poll_vote', '', 'P')
+        ) AS rows (at, notice, text, poll)"""
+    )
+    with connect(cluster.postgres.url("postgres", PASSWORD, "released")) as connection:
+        assert connection.execute("SELECT description FROM chat WHERE id = 3").fetchall() == [("nova",)]
+        assert connection.execute("SELECT target, sender_id, choices FROM vote").fetchall() == [("P", 1, None)]

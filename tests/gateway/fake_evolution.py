@@ -108,6 +108,8 @@ class FakeEvolution:
                 return 201, record(body.get("number") or body["key"]["remoteJid"], content, from_me=True)
             case "group/findGroupInfos" if self.group:
                 return 200, self.group
+            case "group/fetchAllGroups":
+                return 200, [self.group] if self.group else []
             case "chat/findMessages":
                 start, end = (datetime.fromisoformat(body["where"]["messageTimestamp"][k]) for k in ("gte", "lte"))
                 found = [

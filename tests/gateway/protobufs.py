@@ -1,10 +1,12 @@
 """Protobufs as neonize hands them over, and the events that they become."""
 
+import hashlib
 import itertools
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from recado_gateway.convert import Converter
+from recado_gateway.convert.encrypted import Secret
 from recado_gateway.protos import e2e, history, library, web
 from recado_gateway.spool.lanes import SpoolEntry
 from recado_gateway.spool.synthetic_events import library_jid
@@ -23,6 +25,21 @@ class SecretsInMemory(dict):
 
     def find(self, message_id):
         return self.get(message_id, [])
+
+    def keep_poll(self, message_id, key):
+        self.keep(message_id, Secret(key, ()))
+
+    def find_poll(self, message_id, chats):
+        return self.find(message_id)
+
+    def with_aliases(self, jids):
+        return tuple(jids)
+
+    def hold_vote(self, poll_id, vote):
+        self.setdefault(("votes", poll_id), []).append(vote)
+
+    def held_votes(self, poll_id):
+        return self.get(("votes", poll_id), [])
 
 
 def convert(kind, payload, secrets=None):
@@ -83,6 +100,17 @@ def sealed_edit(target, text, secret, author, editor):
     payload = AESGCM(key).encrypt(iv, as_message(edit(target, text)).SerializeToString(), None)
     sealed = {"targetMessageKey": {"ID": target}, "encIV": iv, "encPayload": payload, "secretEncType": "MESSAGE_EDIT"}
     return as_message({"secretEncryptedMessage": sealed})
+
+
+def sealed_vote(target, choices, secret, author, voter, **fields):
+    key, iv = hkdf(secret, 32, f"{target}{author}{voter}Poll Vote".encode()), bytes(12)
+    vote = e2e.PollVoteMessage(selectedOptions=[hashlib.sha256(choice.encode()).digest() for choice in choices])
+    sealed = {
+        "encIV": iv,
+        "encPayload": AESGCM(key).encrypt(iv, vote.SerializeToString(), f"{target}\0{voter}".encode()),
+    }
+    poll_key = {"ID": target, "participant": author}
+    return as_message({"pollUpdateMessage": {"pollCreationMessageKey": poll_key, "vote": sealed, **fields}})
 
 
 def wrapped(content, *wrappers):

@@ -79,7 +79,6 @@ FLOW = {"buttons": [{"buttonParamsJSON": '{"display_text": "Sim", "id": "1"}'}, 
             "Quando?\nsábado\ndomingo",
             {"options": 2},
         ),
-        ({"pollUpdateMessage": {}}, "notice", "", {"notice": "poll_vote"}),
         ({"pinInChatMessage": {"type": "PIN_FOR_ALL"}}, "notice", "", {"notice": "pinned"}),
         (
             {"callLogMesssage": {"isVideo": True, "durationSecs": 9}},

@@ -96,8 +96,9 @@ def test_history_gives_a_groups_subject_admins_senders_and_reactions():
     reactions = [{"key": {"participant": BRUNO}, "text": "❤️", "senderTimestampMS": AT * 1000}]
     members = [{"userJID": ANA, "rank": "ADMIN"}, {"userJID": BRUNO}]
     first = row("oi", id="T", participant=ANA_LID, pushName="Aninha", reactions=reactions)
-    info, message, reaction, contact = from_history(first, chat=GROUP, name="Obra", participant=members)
+    info, listed, message, reaction, contact = from_history(first, chat=GROUP, name="Obra", participant=members)
     assert (info.subject, info.promoted, message.sender) == ("Obra", [ANA], ANA_LID)
+    assert listed.everyone == [ANA, BRUNO]
     assert reaction == Reaction(chat=GROUP, sender=BRUNO, at=AT, target="T", emoji="❤️")
     assert contact == Contact(jid=ANA_LID, at=AT, push_name="Aninha")
 
@@ -157,6 +158,7 @@ def test_a_group_change_that_comes_twice_is_one_notice_and_leaving_ends_being_an
     change = library.GroupInfoEvent(
         JID=library_jid(GROUP), Sender=library_jid(ANA), Timestamp=AT, Leave=[library_jid(ANA)]
     )
-    info, notice = convert("GroupInfoEvent", change)
+    info, notice, members = convert("GroupInfoEvent", change)
+    assert members.left == [ANA]
     assert (info.demoted, notice.detail, notice.mentions) == ([ANA], {"notice": "left"}, [ANA])
     assert only(convert("GroupInfoEvent", change)).id == notice.id

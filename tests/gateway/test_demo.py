@@ -27,6 +27,7 @@ def test_the_demo_plays_once_and_its_pretend_contacts_answer(tmp_path, redis_url
         wait_for(lambda: len(texts(db)) == MESSAGES, "the whole story")
         assert db.value("SELECT count(*) FROM message WHERE kind = 'unknown' OR at > now()") == 0
         assert db.value("SELECT count(*) FROM dead_letter") == 0
+        assert db.rows("SELECT (SELECT count(*) FROM member), (SELECT count(choices) FROM vote) votes") == [(3, 3)]
         gateway.stop()
         reported(db, "process_dead")
         gateway.start()

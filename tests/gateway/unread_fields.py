@@ -128,8 +128,8 @@ _BY_REASON = {
         PinInChatMessage: senderTimestampMS
         PollCreationMessage: selectableOptionsCount pollContentType pollType endTime hideParticipantName
             allowAddOption
+        PollAddOptionMessage: metadata
         PollResultSnapshotMessage: pollType
-        PollUpdateMessage: senderTimestampMS
         RequestPaymentMessage: expiryTimestamp
         ScheduledCallCreationMessage: callType
         SplitPaymentMessage: createdAtMS
@@ -181,10 +181,6 @@ _BY_REASON = {
             questionReplyQuotedMessage statusAudienceMetadata posterStatusID
         ImageMessage: interactiveAnnotations annotations
         VideoMessage: interactiveAnnotations annotations
-    """,
-    "a vote is shown without its choice": """
-        PollAddOptionMessage: metadata
-        PollUpdateMessage: vote metadata
     """,
     "only the phone can fetch or open it, and the line says so": """
         AIRichResponseMessage: unifiedResponse originalRecipientMetadata

@@ -1,4 +1,4 @@
-from recado_core.events import ChatState, Edit, Reaction, Revoke
+from recado_core.events import ChatFlags, Edit, Reaction, Revoke
 from recado_core.people import do_not_contact
 from tests.support.reading import days_ago, pages, said, transcribe
 from tests.support.samples import ANA, BRUNO, CARLA, GROUP, OWNER, message, voice_note
@@ -154,7 +154,7 @@ def test_a_cursor_alone_goes_on_with_the_same_list_or_query(door, db):
 def test_archived_chats_and_plain_text_robots_stay_out(door, db):
     db.store(message(ANA, "e aí?", at=days_ago(2)), message(BRUNO, "Seu código é 481516. Não compartilhe."))
     assert listed(door) == [(ANA, 2)]
-    db.store(ChatState(jid=ANA, at=days_ago(1), archived=True))
+    db.store(ChatFlags(jid=ANA, at=days_ago(1), archived=True))
     assert listed(door) == [] and "e aí" not in door.text("briefing", since="7d")
 
 

@@ -21,6 +21,7 @@ _CHATS = f"""
     INSERT INTO chat (jid, saved_name, hidden)
     SELECT CASE n WHEN 2 THEN '{GROUP}' ELSE 5541990000000 + n || '@s.whatsapp.net' END, 'Pessoa ' || n, n = 7
     FROM generate_series(1, 200) n;
+    INSERT INTO chat (jid, chosen_name) SELECT n || '@lid', 'Visitante ' || n FROM generate_series(1, 20) n;
     INSERT INTO address SELECT jid, id FROM chat;
     INSERT INTO token (name, digest, reads) VALUES ('scoped', '{digest_of("scoped")}', '{{{SMALL},{GROUP}}}'),
         ('wide', '{digest_of("wide")}', '{{{WIDE},{GROUP}}}');
@@ -31,7 +32,8 @@ _MESSAGES = f"""
     INSERT INTO message (at, chat_id, sender_id, from_me, wa_id, kind, origin, text, terms)
     SELECT now() - ({MESSAGES} - n) * interval '10 minutes', chat,
         CASE chat WHEN 2 THEN 3 + n %% 7 ELSE chat END, false, n,
-        CASE WHEN n %% 500 = 0 THEN 'photo' ELSE 'text' END, 'live', words, to_tsvector('simple', words)
+        CASE WHEN n %% 500 = 0 THEN 'photo' WHEN n %% 199 = 0 THEN 'poll' ELSE 'text' END,
+        'live', words, to_tsvector('simple', words)
     FROM generate_series(%s::int, %s::int) n,
         LATERAL (SELECT CASE WHEN n = 1 THEN 200 WHEN n %% 2 = 0 THEN 1 ELSE 2 + n %% 199 END AS chat) c,
         concat_ws(' ', 'que', CASE n %% 3 WHEN 0 THEN 'par' ELSE 'impar' END, CASE WHEN n < 9 THEN 'calha' END) words
@@ -49,6 +51,10 @@ CALLS = [
     ("read_messages", {"around": 1}),
     ("last_interaction", {"chat": SMALL}),
     ("list_chats", {}),
+    ("list_chats", {"query": "Pessoa"}),
+    ("list_chats", {"query": "Visitante"}),
+    *(("chat_info", {"chat": chat}) for chat in (GROUP, SMALL)),
+    ("search_messages", {"kind": "poll"}),
     ("list_follow_ups", {"who": "waiting_for_me"}),
     ("list_follow_ups", {"who": "i_promised", "days": 3650}),
     ("briefing", {}),

@@ -18,7 +18,7 @@ PROBES = [
     ("read_messages", {"around": 2}),
     *(
         (tool, {"chat": typed})
-        for tool in ("read_messages", "last_interaction")
+        for tool in ("read_messages", "last_interaction", "chat_info")
         for typed in ("Carla", "99000-0003", CARLA)
     ),
     ("read_messages", {"chat": "Souza"}),

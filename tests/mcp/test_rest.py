@@ -16,6 +16,7 @@ from tests.support.servers import AGENT_TOKEN
 
 CALLS = {
     "list_chats": {},
+    "chat_info": {"chat": "ana"},
     "read_messages": {"chat": "ana"},
     "search_messages": {"query": "oi"},
     "last_interaction": {"chat": "ana"},

@@ -20,6 +20,7 @@ from tests.support.waiting import wait_for
 ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 ARGUMENTS = {
     "list_chats": "query limit cursor",
+    "chat_info": "chat* cursor",
     "read_messages": "chat after before around limit cursor",
     "search_messages": "query chat sender after before kind chats mentions_me limit cursor",
     "search_by_meaning": "question* chat sender after before limit",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from recado_core.events import LAST_TIME
+from recado_core.events import LAST_TIME, option_digest
 from recado_gateway.convert import business, native_flow
 from recado_gateway.convert.envelope import Detail, seconds_of, unix_seconds
 from recado_gateway.convert.parts import Content, attachment_of, lines, notice, on_the_phone
@@ -86,8 +86,12 @@ def _contacts(*cards: e2e.ContactMessage) -> Content:
 
 
 def _poll(poll: e2e.PollCreationMessage) -> Content:
-    options = [option.optionName for option in poll.options]
-    return Content("poll", lines(poll.name, *options), {"options": len(options)})
+    names = [option.optionName for option in poll.options if option.optionName]
+    options = [name.replace("\n", " ") for name in names]
+    detail: Detail = {"options": len(options)}
+    if options != names:  # votes name the options as they were
+        detail["digests"] = " ".join(map(option_digest, names))
+    return Content("poll", lines(poll.name, *options), detail)
 
 
 def _poll_result(poll: e2e.PollResultSnapshotMessage) -> Content:
@@ -148,7 +152,6 @@ READERS: dict[str, Callable[[Any], Content]] = {
     "contactsArrayMessage": lambda array: _contacts(*array.contacts),
     **dict.fromkeys((f"pollCreationMessage{version}" for version in ("", "V2", "V3", "V5", "V6")), _poll),
     **dict.fromkeys(("pollResultSnapshotMessage", "pollResultSnapshotMessageV3"), _poll_result),
-    "pollUpdateMessage": lambda vote: notice("poll_vote", about=vote.pollCreationMessageKey.ID),
     "pollAddOptionMessage": lambda added: notice(
         "poll_option", added.addOption.optionName, added.pollCreationMessageKey.ID
     ),

@@ -1,6 +1,6 @@
-"""Decrypting edits, comments, reactions and replies, under the secret that came with the message that they concern."""
+"""Decrypting edits, comments, reactions, replies and votes, under the secret of the message that they concern."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple, Protocol
@@ -26,10 +26,29 @@ class Secrets(Protocol):
     def find(self, message_id: str) -> list[Secret]:
         """Return the secrets under this id. Senders choose ids, so several messages can have the same."""
 
+    def keep_poll(self, message_id: str, key: bytes) -> None:
+        """Keep a poll's secret without a time limit, since a poll never closes."""
+
+    def find_poll(self, message_id: str, chats: Collection[str]) -> list[Secret]: ...
+
+    def with_aliases(self, jids: Collection[str]) -> tuple[str, ...]:
+        """Return these addresses, with each one's phone address or LID where it is known."""
+
+    def hold_vote(self, poll_id: str, vote: str) -> None: ...
+
+    def held_votes(self, poll_id: str) -> list[str]:
+        """Return them oldest first. They stay held, since the poll's spool entry may be converted again."""
+
 
 def decrypt(sealed: Any, target: str, label: str, senders: Collection[str], secrets: Secrets) -> bytes | None:
+    return decrypt_with(secrets.find(target), sealed, target, label, senders)
+
+
+def decrypt_with(
+    found: Iterable[Secret], sealed: Any, target: str, label: str, senders: Collection[str]
+) -> bytes | None:
     """Decrypt `encPayload`. The key names author and sender, each by phone or by LID, and nothing says which."""
-    for secret in secrets.find(target):
+    for secret in found:
         for author, sender in product({*secret.authors, *senders}, repeat=2):
             purpose = "".join((target, author, sender, label)).encode()
             key = HKDF(SHA256(), SECRET_BYTES, salt=None, info=purpose).derive(secret.key)

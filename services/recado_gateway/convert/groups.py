@@ -1,9 +1,9 @@
-"""Groups: their subjects and admins, and changes to them."""
+"""Groups: their subjects, descriptions, members and admins, and changes to them."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from recado_core.events import ChatInfo, Event, Message
+from recado_core.events import ChatInfo, Event, Members, Message
 from recado_core.identifiers import user_of
 from recado_gateway.convert.envelope import MOST_PEOPLE, Arrival, Envelope, aliases, jid_of, seconds_of
 from recado_gateway.protos import library
@@ -21,6 +21,11 @@ def described(group: library.GroupInfo, arrival_at: int) -> list[Event]:
         named_at = min(max(group.GroupName.NameSetAt, 0), arrival_at)
         events.append(ChatInfo(jid=jid, at=named_at, subject=group.GroupName.Name))
         events.append(ChatInfo(jid=jid, at=0, promoted=_jids(admins)))
+        if (topic := group.GroupTopic).Topic or topic.TopicID:  # dated after what the history says
+            described_at = min(max(topic.TopicSetAt, 1), arrival_at) if topic.Topic else arrival_at
+            events.append(ChatInfo(jid=jid, at=described_at, description=topic.Topic))
+        everyone = _jids(member.JID for member in group.Participants)
+        events.append(Members(jid=jid, at=arrival_at, everyone=everyone, admins=_jids(admins)))
     return events
 
 
@@ -45,6 +50,7 @@ def changed(change: library.GroupInfoEvent, arrival: Arrival) -> list[Event]:
         info.subject = notices[-1].text
     if change.HasField("Topic"):
         notices.append(envelope.notice("description", change.Topic.Topic))
+        info.description = notices[-1].text
     if change.HasField("Ephemeral"):
         info.timer = seconds_of(change.Ephemeral.DisappearingTimer)
         notices.append(envelope.notice("timer", seconds=info.timer))
@@ -56,7 +62,10 @@ def changed(change: library.GroupInfoEvent, arrival: Arrival) -> list[Event]:
     ):
         if people := _jids(jids):
             notices.append(about_people(envelope, by_themselves if actor in (None, *people) else by_another, people))
-    return [info, *map(_identified, notices)]
+    events: list[Event] = [info, *map(_identified, notices)]
+    if change.Join or change.Leave:  # by our clock, which dates the whole lists too
+        events.append(Members(jid=envelope.chat, at=arrival.at, joined=_jids(change.Join), left=_jids(change.Leave)))
+    return events
 
 
 def about_people(envelope: Envelope, notice: str, people: Sequence[str]) -> Message:

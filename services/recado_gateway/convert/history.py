@@ -6,7 +6,17 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from recado_core.events import ChatInfo, ChatState, Contact, Event, HistoryProgress, Keep, PhoneSettings, Reaction
+from recado_core.events import (
+    ChatFlags,
+    ChatInfo,
+    Contact,
+    Event,
+    HistoryProgress,
+    Keep,
+    Members,
+    PhoneSettings,
+    Reaction,
+)
 from recado_core.identifiers import is_broadcast_list, is_group, is_person, is_status_or_channel
 from recado_gateway.convert import calls
 from recado_gateway.convert.envelope import (
@@ -23,6 +33,7 @@ from recado_gateway.convert.live import NO_NAMES, TOO_DEEP
 from recado_gateway.convert.message import events_of
 from recado_gateway.convert.recovery import convert_or_dead_letter, repaired, shallow, unreadable
 from recado_gateway.convert.stubs import stub_events
+from recado_gateway.convert.votes import vote_in_history
 from recado_gateway.protos import e2e, history, web
 
 _ShallowSync = shallow(history.HistorySync, "conversations", "statusV3Messages")
@@ -103,21 +114,25 @@ def _facts(conversation: Any, chat: str, arrival: Arrival) -> Iterator[Event]:
     subject = conversation.name if is_group(chat) else ""
     if subject or admins or conversation.locked:
         yield ChatInfo(jid=chat, at=0, subject=subject or None, promoted=admins, locked=conversation.locked)
+    if conversation.description:
+        yield ChatInfo(jid=chat, at=0, description=conversation.description)
     if conversation.HasField("ephemeralExpiration"):
         set_at = arrival.past_time(conversation.ephemeralSettingTimestamp)
         yield ChatInfo(jid=chat, at=set_at, timer=seconds_of(conversation.ephemeralExpiration))
 
 
 def _state(conversation: Any, chat: str, at: int) -> Iterator[Event]:
-    state = ChatState(
+    state = ChatFlags(
         jid=chat,
         at=at,
         archived=conversation.archived if conversation.HasField("archived") else None,
         pinned=bool(conversation.pinned) if conversation.HasField("pinned") else None,
         muted_until=mute_end(conversation.muteEndTime) if conversation.HasField("muteEndTime") else None,
     )
-    if state != ChatState(jid=chat, at=at):
+    if state != ChatFlags(jid=chat, at=at):
         yield state
+    if everyone := jids_in(member.userJID for member in conversation.participant):
+        yield Members(jid=chat, at=at, everyone=everyone)
 
 
 def _oldest_first(conversation: Any, arrival: Arrival) -> list[tuple[int, bytes]]:
@@ -165,6 +180,8 @@ def _row(row: web.WebMessageInfo, chat: str, at: int, arrival: Arrival, names: N
             events += (has_content and events_of(row.message, envelope, arrival)) or stub_events(row, envelope)
         if row.reactions:
             events += (_reaction(reaction, envelope, arrival) for reaction in row.reactions)
+        if row.pollUpdates:
+            events += (vote_in_history(update, envelope, arrival) for update in row.pollUpdates)
         if row.keepInChat.keepType:
             events.append(_keep(row.keepInChat, envelope, arrival))
         push_name, business_name = row.pushName, row.verifiedBizName

@@ -14,6 +14,7 @@ from recado_gateway.convert.encrypted import SECRET_BYTES, SECRET_SECONDS, Secre
 from recado_gateway.convert.envelope import Arrival, Detail, Envelope, id_of, jid_in, jids_in, seconds_of
 from recado_gateway.convert.parts import Content, lines
 from recado_gateway.convert.recovery import P, convert_or_dead_letter, repaired
+from recado_gateway.convert.votes import encrypted_vote, waiting_votes
 from recado_gateway.convert.wrappers import WITH_CONTEXT, Unwrapped, unwrap
 from recado_gateway.protos import e2e
 
@@ -64,7 +65,11 @@ def _convert(message: e2e.Message, envelope: Envelope, arrival: Arrival) -> list
         arrival.secrets.keep(envelope.id, Secret(secret, envelope.authors))
     if act := ACTIONS.get(opened.name):
         return act(opened.value, envelope, arrival)
-    return _written(opened, envelope, arrival)
+    events = _written(opened, envelope, arrival)
+    if len(secret) == SECRET_BYTES and opened.name.startswith("pollCreation"):
+        arrival.secrets.keep_poll(envelope.id, secret)
+        events += waiting_votes(envelope.id, arrival)
+    return events
 
 
 def _may_be_answered(opened: Unwrapped, envelope: Envelope, arrival: Arrival) -> bool:
@@ -249,6 +254,7 @@ def _notice_about(target: str, notice: str, envelope: Envelope, text: str = "") 
 ACTIONS: dict[str, Callable[[Any, Envelope, Arrival], list[Event]]] = {
     "protocolMessage": _protocol,
     "reactionMessage": _reaction,
+    "pollUpdateMessage": encrypted_vote,
     "keepInChatMessage": _keep,
     "scheduledCallEditMessage": _call_cancelled,
     "secretEncryptedMessage": _encrypted_change,

@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
+from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -82,7 +83,7 @@ class _Feed:
 def catch_up(call: Call, arguments: CatchUp) -> News:
     """What is new on WhatsApp (zap, wpp), grouped by chat: since a time, or since the cursor of your last call.
     Following the cursor never skips or repeats a message; one comes again, marked as updated, only when it got its
-    transcript, an edit or a reaction, or was deleted.
+    transcript, an edit, a reaction or a vote, or was deleted.
     """
     changes, deadline = call.archive.changes, time.monotonic() + arguments.wait
     seen, news = changes.count, _read_news(call, arguments)
@@ -172,7 +173,8 @@ def _news(
     body = []
     for lines in by_chat.values():
         body.append(f"## {lines[0].chat.title}")
-        body += [page.texts[line.number] + (f" [{_('updated')}]" if line.number <= known else "") for line in lines]
+        for is_updated, run in groupby(lines, lambda line: line.number <= known):
+            body += [f"{text} [{_('updated')}]" if is_updated else text for text in page.folded(run)]
     notes = bridge_notes(call) + notes + page.media_notes()
     hint = next_page_hint(call, _("There is more") if has_more else _("Next time"), "catch_up", cursor)
     head = heading(call, _("Since {time}").format(time=local_time(since, call.zone)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from recado_core.events import LAST_TIME
 from recado_core.i18n import _, ngettext
 from recado_core.people import lookup
 from recado_core.people.names import ChatRef
@@ -29,7 +30,7 @@ _LAST_OF_EACH_SIDE = """
 
 class ListChats(Arguments):
     query: str = ""
-    """Part of a name or of a phone number. It also finds contacts who have no messages yet."""
+    """Part of a name or of a phone number. It also finds contacts with no messages, and group members."""
     limit: Limit = 30
     cursor: Cursor = ""
 
@@ -44,6 +45,9 @@ class ChatSummary:
     message_count: int
     first_at: datetime | None
     last_at: datetime | None
+    archived: bool
+    pinned: bool
+    muted_until: datetime | None  # in the year 2100 for "always"
 
 
 @dataclass(kw_only=True)
@@ -62,8 +66,8 @@ class Interaction(Read):
 
 @tool("List chats")
 def list_chats(call: Call, arguments: ListChats) -> Chats:
-    """List the owner's WhatsApp (zap, wpp) chats and groups, latest first, with each one's number, how many messages
-    are stored and when the last one came. Also finds a contact by part of a name or number.
+    """List the owner's WhatsApp (zap, wpp) chats and groups, latest first, with each one's number, message count,
+    last time, and whether it is archived, pinned or muted.
     """
     before, query = None, arguments.query.strip()
     if arguments.cursor.strip():
@@ -74,7 +78,9 @@ def list_chats(call: Call, arguments: ListChats) -> Chats:
 
     summaries, body, room = [], [], BUDGET
     for row in rows[: arguments.limit]:
-        summary = ChatSummary(ChatRef.of(row), row.message_count, row.first_at, row.last_at)
+        summary = ChatSummary(
+            ChatRef.of(row), row.message_count, row.first_at, row.last_at, row.archived, row.pinned, muted_until(row)
+        )
         line = _chat_line(call, summary)
         if (room := room - len(line) - 1) < 0:
             break
@@ -135,10 +141,29 @@ def age_of(moment: datetime) -> str:
     return _("{hours} h ago").format(hours=hours) if hours else _("{minutes} min ago").format(minutes=minutes)
 
 
+def muted_until(row: Any) -> datetime | None:
+    return row.muted_until if row.muted_until and row.muted_until > datetime.now(UTC) else None
+
+
+def state_words(call: Call, archived: bool, pinned: bool, muted: datetime | None) -> list[str]:
+    words = [word for word, applies in ((_("archived"), archived), (_("pinned"), pinned)) if applies]
+    if muted:
+        is_always = muted.timestamp() >= LAST_TIME
+        words.append(_("muted") if is_always else _("muted until {time}").format(time=local_time(muted, call.zone)))
+    return words
+
+
+def message_count(count: int) -> str:
+    return ngettext("{count} message", "{count} messages", count).format(count=count)
+
+
 def _chat_line(call: Call, summary: ChatSummary) -> str:
-    count = ngettext("{count} message", "{count} messages", summary.message_count).format(count=summary.message_count)
+    chat, count = summary.chat, message_count(summary.message_count)
+    if not (summary.message_count or chat.is_saved or chat.is_group or chat.is_self):
+        count = _("known only from a group")
     last = _("last {time}").format(time=local_time(summary.last_at, call.zone)) if summary.last_at else ""
-    return " · ".join(filter(None, (f"- {summary.chat.title}", count, last)))
+    state = state_words(call, summary.archived, summary.pinned, summary.muted_until)
+    return " · ".join(filter(None, (f"- {chat.title}", count, last, *state)))
 
 
 def _more_chats(call: Call, cursor: str) -> str:

@@ -110,7 +110,7 @@ def _answer(
         for what, cursor in ((_("Older messages"), older), (_("Newer messages"), newer))
         if cursor
     ]
-    body = [sheet.texts[line.number] for line in lines] or [_("No messages in this period.")]
+    body = sheet.folded(lines) or [_("No messages in this period.")]
     return Messages(
         text=assemble(heading(call, filters.subject), notes, *body, *ways),
         notes=notes,

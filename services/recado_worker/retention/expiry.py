@@ -55,7 +55,7 @@ def _expire_disappearing(job: Job) -> None:
 
 
 def expire_orphans(job: Job) -> None:
-    """Drop edits, reactions and keeps whose message never came, unless a history sync may still bring it."""
+    """Drop edits, reactions, votes and keeps whose message never came, unless a history sync may still bring it."""
     preferences = load_preferences(job.connection)
     limits = {
         "days": min(preferences.message_retention_days or ORPHAN_DAYS, ORPHAN_DAYS),
@@ -73,7 +73,7 @@ def expire_orphans(job: Job) -> None:
                 WHEN is_deletion THEN at < now() - make_interval(days => %(deletion_days)s) ELSE {is_stale} END""",
             limits,
         )
-    for table in ("reaction", "keep"):
+    for table in ("reaction", "vote", "keep"):
         is_orphan = f"""{is_stale}
             AND NOT EXISTS (SELECT FROM message WHERE (message.chat_id, wa_id) = ({table}.chat_id, target))"""
         # Found outside the lock, since it reads the whole table.

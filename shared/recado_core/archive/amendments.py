@@ -1,4 +1,4 @@
-"""Storing reactions, keeps, edits and deletions. Any of them may come before its message."""
+"""Storing reactions, votes, keeps, edits and deletions. Any of them may come before its message."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 from recado_core.archive.index import reindex
 from recado_core.archive.people import People
 from recado_core.db.connection import Connection, as_array, as_json
-from recado_core.events import Amendment, Edit, Keep, Reaction, Revoke
+from recado_core.events import Amendment, Edit, Keep, Reaction, Revoke, Vote
 
 _SAME_AUTHOR = """
     message.from_me = amendment.from_me AND (message.from_me OR message.sender_id = amendment.sender_id)
@@ -79,6 +79,27 @@ def store_reactions(connection: Connection, people: People, reactions: Sequence[
            UPDATE message SET change = nextval('change_number')
            FROM changed WHERE (message.chat_id, wa_id) = (changed.chat_id, target)""",
         [as_json(_latest_rows(people, reactions))],
+    )
+
+
+def store_votes(connection: Connection, people: People, votes: Sequence[Vote]) -> None:
+    """Store votes. One that could not be decrypted yields to a readable copy, whichever comes first."""
+    connection.execute(
+        """WITH changed AS (
+               INSERT INTO vote SELECT chat_id, target, from_me, sender_id, to_timestamp(at), choices
+               FROM json_to_recordset(%s)
+                   AS arrived (chat_id int, target text, from_me boolean, sender_id int, at bigint, choices text[])
+               WHERE is_poll_gone(chat_id, target) IS NOT true
+               ON CONFLICT ON CONSTRAINT vote_identity DO UPDATE SET at = excluded.at, choices = excluded.choices,
+                   import_id = CASE WHEN excluded.import_id IS NOT NULL THEN vote.import_id END
+               WHERE excluded.at > vote.at OR (
+                   excluded.at = vote.at AND coalesce(excluded.choices <> vote.choices, excluded.choices IS NOT NULL)
+               )
+               RETURNING chat_id, target
+           )
+           UPDATE message SET change = nextval('change_number')
+           FROM changed WHERE (message.chat_id, wa_id) = (changed.chat_id, target) AND kind = 'poll'""",
+        [as_json(_latest_rows(people, sorted(votes, key=lambda vote: vote.choices is not None)))],
     )
 
 

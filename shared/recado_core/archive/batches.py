@@ -7,13 +7,24 @@ from typing import Any
 
 import psycopg
 
-from recado_core.archive import amendments, chat_state, disappearing, import_log, quotes
+from recado_core.archive import amendments, chat_flags, disappearing, groups, import_log, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
 from recado_core.archive.messages import store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
-from recado_core.events import Account, Alias, Authored, ChatInfo, ChatState, Contact, Event, Message, Unreadable
+from recado_core.events import (
+    Account,
+    Alias,
+    Authored,
+    ChatFlags,
+    ChatInfo,
+    Contact,
+    Event,
+    Members,
+    Message,
+    Unreadable,
+)
 
 # Faults that an event causes, rather than the server: trying again would not help.
 _FAULTS_OF_CONTENT = (
@@ -82,14 +93,18 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
     added = store_messages(connection, people, messages, preferences)
     store_contacts(connection, people, by_type["contact"])
     store_chat_info(connection, people, by_type["chat"])
-    chat_state.store_chat_states(connection, people, by_type["chat_state"])
+    groups.store_descriptions(connection, people, by_type["chat"])
+    groups.store_members(connection, people, by_type["members"])
+    chat_flags.store_chat_flags(connection, people, by_type["chat_flags"])
     for settings in by_type["phone_settings"]:
         connection.execute("UPDATE bridge SET unarchives_chats = %s", [settings.unarchives_chats])
-    if added or aliases or by_type["chat_state"] or by_type["phone_settings"]:
+    if added or aliases or by_type["chat_flags"] or by_type["phone_settings"]:
         touched = None if aliases or by_type["phone_settings"] else set(people.ids.values())
-        chat_state.unarchive_active_chats(connection, touched)
+        chat_flags.unarchive_active_chats(connection, touched)
     if reactions := by_type["reaction"]:
         amendments.store_reactions(connection, people, reactions)
+    if votes := by_type["vote"]:
+        amendments.store_votes(connection, people, votes)
     if changes:
         amendments.store_edits_and_deletions(connection, people, changes)
     if with_new_admins := {people.ids[info.jid] for info in by_type["chat"] if info.promoted}:
@@ -131,9 +146,11 @@ def _addresses_in(events: Iterable[Event]) -> Iterator[str]:
                 yield event.sender
             if isinstance(event, Message) and event.quote:
                 yield from filter(None, (event.quote.sender, event.quote.chat))
-        elif isinstance(event, Contact | ChatState):
+        elif isinstance(event, Contact | ChatFlags):
             yield event.jid
         elif isinstance(event, ChatInfo):
             yield from (event.jid, *(event.promoted or ()), *(event.demoted or ()))
+        elif isinstance(event, Members):
+            yield from (event.jid, *event.everyone, *event.admins, *event.joined, *event.left)
         elif isinstance(event, Account):
             yield event.phone

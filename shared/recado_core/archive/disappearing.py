@@ -87,12 +87,20 @@ def take_kept_content(connection: Connection, chat_id_and_target: Sequence[tuple
 
 
 def drop_expired_content(connection: Connection) -> None:
-    """Erase what was held for a keep that can no longer come, with the edits that waited for it."""
+    """Erase what was held for a keep that can no longer come, with its votes and the edits that waited for it."""
     connection.execute(
         f"""WITH dropped AS (
                 DELETE FROM expired_content WHERE held_at < now() - interval '{HELD_DAYS} days'
                     OR (held_at < now() - interval '{HELD_SECONDS} seconds' AND {_NO_KEEP_IS_COMING})
                 RETURNING message_id
+            ),
+            votes AS (
+                DELETE FROM vote USING message
+                WHERE id = ANY (ARRAY(TABLE dropped)) AND (vote.chat_id, target) = (message.chat_id, wa_id)
+                    AND NOT EXISTS (
+                        SELECT FROM message poll
+                        WHERE (poll.chat_id, poll.wa_id, poll.kind) = (vote.chat_id, target, 'poll')
+                    )
             )
             DELETE FROM amendment USING message
             WHERE id = ANY (ARRAY(TABLE dropped)) AND NOT is_deletion

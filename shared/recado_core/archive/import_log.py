@@ -34,6 +34,10 @@ _CONFIRM_MESSAGES = """
         UPDATE attachment SET import_id = NULL
         WHERE message_id = ANY (ARRAY(SELECT id FROM delivered)) AND import_id + 0 IS NOT NULL
     ),
+    votes AS (
+        UPDATE vote SET import_id = NULL FROM delivered
+        WHERE (vote.chat_id, target) = (delivered.chat_id, wa_id) AND import_id + 0 IS NOT NULL
+    ),
     reactions AS (
         UPDATE reaction SET import_id = NULL FROM delivered
         WHERE (reaction.chat_id, target) = (delivered.chat_id, wa_id) AND import_id + 0 IS NOT NULL

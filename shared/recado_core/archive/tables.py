@@ -78,7 +78,7 @@ _DROP_SUPERSEDED = """
         SELECT ctid FROM (
             SELECT ctid, row_number() OVER (
                 PARTITION BY CASE chat_id WHEN %(gone)s THEN %(kept)s ELSE chat_id END, target, from_me {columns}
-                ORDER BY at DESC
+                ORDER BY at DESC {tie_break}
             ) AS rank
             FROM {table} WHERE chat_id IN (%(kept)s, %(gone)s) OR sender_id IN (%(kept)s, %(gone)s)
         ) ranked WHERE rank > 1
@@ -111,6 +111,10 @@ INHERITED_CHAT_COLUMNS = """
         muted_until = CASE WHEN gone.muted_at > coalesce(chat.muted_at, '-infinity')
             THEN gone.muted_until ELSE chat.muted_until END,
         muted_at = greatest(chat.muted_at, gone.muted_at),
+        description = CASE WHEN gone.described_at > coalesce(chat.described_at, '-infinity')
+            THEN gone.description ELSE chat.description END,
+        described_at = greatest(chat.described_at, gone.described_at),
+        members_at = greatest(chat.members_at, gone.members_at),
         dismissed_until = CASE WHEN gone.dismissed_at > coalesce(chat.dismissed_at, '-infinity')
             THEN gone.dismissed_until ELSE chat.dismissed_until END,
         dismissed_at = greatest(chat.dismissed_at, gone.dismissed_at),
@@ -123,11 +127,11 @@ INHERITED_CHAT_COLUMNS = """
 _INHERIT = f"UPDATE chat SET {INHERITED_CHAT_COLUMNS} FROM chat gone WHERE chat.id = %(kept)s AND gone.id = %(gone)s"
 
 
-def _about_messages(table: str, key: str, columns: str, identity: str = "") -> TableRules:
+def _about_messages(table: str, key: str, columns: str, identity: str = "", tie_break: str = "") -> TableRules:
     """Return the rules for a table that holds each author's latest word on a target message."""
     return TableRules(
         merge=(
-            _DROP_SUPERSEDED.format(table=table, columns=identity),
+            _DROP_SUPERSEDED.format(table=table, columns=identity, tie_break=tie_break),
             f"UPDATE {table} SET {_MOVE} WHERE %(gone)s IN (chat_id, sender_id)",
         ),
         purge=(f"DELETE FROM {table} WHERE {_FORGOTTEN}",),
@@ -175,6 +179,7 @@ TABLES: Mapping[str, TableRules] = {
         },
     ),
     "reaction": _about_messages("reaction", "reactions", "emoji"),
+    "vote": _about_messages("vote", "votes", "choices", tie_break=", choices IS NULL"),
     "keep": _about_messages("keep", "kept_in_chat", "is_kept"),
     "amendment": _about_messages("amendment", "waiting_changes", "is_deletion, text", identity=", is_deletion"),
     "message": TableRules(
@@ -223,6 +228,20 @@ TABLES: Mapping[str, TableRules] = {
         purge=("DELETE FROM admin_change WHERE %(chat)s IN (chat_id, person_id)",),
         export={
             "admin_of": f"SELECT {_CHAT}, at, is_admin FROM admin_change WHERE person_id = ANY (%(ids)s) ORDER BY at"
+        },
+    ),
+    "member": TableRules(
+        merge=(
+            """WITH moved AS (DELETE FROM member WHERE person_id = %(gone)s RETURNING *)
+               INSERT INTO member SELECT chat_id, %(kept)s, at, has_left, import_id FROM moved
+               ON CONFLICT (chat_id, person_id) DO UPDATE SET at = excluded.at, has_left = excluded.has_left
+               WHERE (excluded.at, excluded.has_left) > (member.at, member.has_left)""",
+        ),
+        purge=("DELETE FROM member WHERE %(chat)s IN (chat_id, person_id)",),
+        export={
+            "member_of": f"SELECT {_CHAT}, has_left FROM member WHERE person_id = ANY (%(ids)s) ORDER BY chat_id",
+            "members": """SELECT jid FROM member JOIN chat ON id = person_id
+                WHERE chat_id = ANY (%(ids)s) AND NOT has_left ORDER BY jid""",
         },
     ),
     "dead_letter": TableRules(
@@ -301,12 +320,13 @@ TABLES: Mapping[str, TableRules] = {
         purge=(
             """UPDATE chat SET saved_name = NULL, business_name = NULL, chosen_name = NULL, chosen_at = NULL,
                    dismissed_at = NULL, dismissed_until = NULL, dismissed_after = NULL, archived = false,
-                   archived_at = NULL, pinned = false, pinned_at = NULL, muted_until = NULL, muted_at = NULL
+                   archived_at = NULL, pinned = false, pinned_at = NULL, muted_until = NULL, muted_at = NULL,
+                   description = NULL, described_at = NULL, members_at = NULL
                WHERE id = %(chat)s AND message_count = 0""",
         ),
         export={
             "chats": """SELECT jid, saved_name, business_name, chosen_name, timer AS disappearing_seconds, hidden,
-                forgotten_at, dismissed_at, dismissed_until, archived, pinned, muted_until
+                forgotten_at, dismissed_at, dismissed_until, archived, pinned, muted_until, description
                 FROM chat WHERE id = ANY (%(ids)s)"""
         },
     ),

@@ -33,6 +33,13 @@ _GROUP_MARK = re.compile(r"\s*\((group|grupo)\)$")
 _NAME_PART = re.compile(r"[^\W_]+|[\u2600-\u27bf\U0001f000-\U0001faff]")
 _NAME_HOLDS_WORDS = "name_key LIKE ALL (ARRAY(SELECT folded(unnest(%(words)s::text[]))))"
 
+# Whether the reader has reason to know of a row of `chat`. Someone met only in a hidden group has one too.
+IS_LISTED = """(
+    message_count > 0 OR saved_name IS NOT NULL OR is_group OR is_self
+    OR EXISTS (SELECT FROM membership WHERE person_id = chat.id OFFSET 0)
+    OR EXISTS (SELECT FROM message WHERE sender_id = chat.id AND sender_id <> chat_id OFFSET 0)
+)"""
+
 _Table = Literal["chat", "person"]
 _IS_KNOWN = {"chat": "message_count > 0 OR saved_name IS NOT NULL AS is_known", "person": "true AS is_known"}
 
@@ -44,6 +51,9 @@ class ListedChat(ChatRow):
     last_at: datetime | None
     last_in_at: datetime | None
     last_out_at: datetime | None
+    archived: bool
+    pinned: bool
+    muted_until: datetime | None
     recency: datetime
 
 
@@ -111,24 +121,25 @@ def list_chats(
 ) -> list[ListedChat]:
     """Return the chats, latest first, whose name or number holds the query. Page by the last one's (`recency`, `id`).
 
-    With a query, contacts that have no messages yet come too, last.
+    With a query, contacts that have no messages yet, and people known only from a group, come too, last.
     """
     query = _cleaned(query).removeprefix(SELF_CHOSEN)
     recency, wanted = "last_at", "last_at IS NOT NULL"
     values: dict[str, Any] = dict(zip(("at", "id"), before or (), strict=False))
     if query:
         recency = "coalesce(last_at, 'epoch')"
-        wanted = f"(message_count > 0 OR saved_name IS NOT NULL) AND ({_NAME_HOLDS_WORDS}"
+        wanted = f"({_NAME_HOLDS_WORDS}"
         if jid := parse_jid(query) or parse_phone(query, region):
             wanted += " OR id IN (SELECT chat_id FROM address WHERE key = (SELECT match_key(%(jid)s)))"
         if not any(character.isalpha() for character in query) and digits_of(query):
             wanted += " OR jid LIKE ANY (%(numbers)s)"
-        wanted += ")"
+        wanted += f") AND {IS_LISTED} AND (message_count > 0 OR NOT is_group OR name IS NOT NULL)"
         values |= {"words": _like_patterns(query), "jid": jid, "numbers": number_patterns(digits_of(query), "%")}
     return (
         connection.cursor(row_factory=class_row(ListedChat))
         .execute(
-            f"""SELECT {CHAT_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, {recency} AS recency
+            f"""SELECT {CHAT_COLUMNS}, message_count, first_at, last_at, last_in_at, last_out_at, archived, pinned,
+                muted_until, {recency} AS recency
             FROM chat WHERE {wanted} {f"AND ({recency}, id) < (%(at)s, %(id)s)" if before else ""}
             ORDER BY {recency} DESC, id DESC LIMIT {limit:d}""",
             values,

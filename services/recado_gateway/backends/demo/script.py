@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.padding import PKCS7
 
+from recado_core.events import option_digest
 from recado_gateway.backends.demo import story
 from recado_gateway.backends.demo.story import Document, ScriptLine, Voice
 from recado_gateway.protos import e2e, history, library
@@ -27,6 +28,13 @@ def history_event(started_at: int) -> library.HistorySync:
         sync.inlineContacts.add(pnJID=person.jid, lidJID=person.lid, fullName=saved_name)
     for chat, lines in story.HISTORY.items():
         conversation = sync.conversations.add(ID=chat, name=story.GROUP_SUBJECT if chat == story.GROUP else "")
+        conversation.pinned, conversation.archived = int(chat == story.PINNED.jid), chat == story.ARCHIVED.jid
+        if chat == story.GROUP:
+            conversation.description = story.GROUP_DESCRIPTION
+            for member in story.GROUP_MEMBERS:
+                conversation.participant.add(
+                    userJID=member.jid, rank="ADMIN" if member is story.GROUP_ADMIN else "REGULAR"
+                )
         for number, line in enumerate(lines):
             day = today - timedelta(days=line.days_ago)
             at = int(datetime.combine(day, time.fromisoformat(line.time), zone).timestamp())
@@ -42,6 +50,11 @@ def history_event(started_at: int) -> library.HistorySync:
                 row.message.CopyFrom(message_of(line))
             if line.reaction:
                 row.reactions.add(key={"fromMe": not row.key.fromMe}, text=line.reaction)
+            for voter, option in line.votes:
+                vote = {"selectedOptions": [bytes.fromhex(option_digest(option))]}
+                row.pollUpdates.add(
+                    pollUpdateMessageKey={"fromMe": voter is story.ME, "participant": voter.jid}, vote=vote
+                )
     return library.HistorySync(Data=sync)
 
 

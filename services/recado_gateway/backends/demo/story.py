@@ -43,6 +43,7 @@ class ScriptLine(NamedTuple):
     content: str | Voice | Document | dict[str, Any]  # a dict holds the fields of WhatsApp's message
     is_reply: bool = False  # it quotes the line before
     reaction: str = ""  # the other side's
+    votes: tuple[tuple[DemoPerson, str], ...] = ()
 
 
 ME = DemoPerson(0, "Marina Duarte")
@@ -61,6 +62,9 @@ PEOPLE = (ANA, BRUNO, CARLA, JOAO, RAFAEL, PAULA, DIEGO, EMILY, TOM, LUIZA)
 ACCOUNT = Account(phone=ME.jid, lid=ME.lid, name=ME.name)
 ZONE = "America/Sao_Paulo"
 GROUP, GROUP_SUBJECT = identifiers.join_jid("120363000000000001", identifiers.GROUP), "Equipe Araucária Imóveis"
+GROUP_DESCRIPTION = "Avisos da equipe. As chaves dos imóveis ficam na recepção."
+GROUP_MEMBERS, GROUP_ADMIN = (ME, LUIZA, JOAO), LUIZA
+PINNED, ARCHIVED = ANA, PAULA
 
 _HOUSE = {
     "name": "Casa do Bacacheri",
@@ -73,6 +77,7 @@ _OPEN_HOUSE = {
     "name": "Plantão de vendas: que dia?",
     "options": [{"optionName": "Sábado de manhã"}, {"optionName": "Domingo à tarde"}],
 }
+_VOTES = ((LUIZA, "Sábado de manhã"), (ME, "Sábado de manhã"), (JOAO, "Domingo à tarde"))
 _QUOTATION = Document(
     "orcamento-pintura.txt",
     "segue o orçamento, já com material",
@@ -147,7 +152,7 @@ HISTORY: dict[str, list[ScriptLine]] = {
         ScriptLine(14, "08:00", LUIZA, "Bom dia, equipe! As reuniões de segunda passam a ser às 9h."),
         ScriptLine(14, "08:04", ME, "Anotado."),
         ScriptLine(7, "15:10", JOAO, "A fachada do Bacacheri ficou pronta, já dá para tirar as fotos."),
-        ScriptLine(7, "15:12", ME, {"pollCreationMessageV3": _OPEN_HOUSE}),
+        ScriptLine(7, "15:12", ME, {"pollCreationMessageV3": _OPEN_HOUSE}, votes=_VOTES),
         ScriptLine(7, "15:30", LUIZA, "Sábado é melhor para mim. Eu levo as placas.", is_reply=True),
     ],
 }

@@ -18,6 +18,7 @@ from recado_core.identifiers import is_lid, is_phone
 from recado_gateway.backends.evolution.baileys import Json, address_in, items_in, number_in, object_in, text_in
 from recado_gateway.backends.evolution.client import EvolutionClient, EvolutionError
 from recado_gateway.backends.evolution.connection import ConnectionTracker
+from recado_gateway.backends.evolution.groups import GroupSync
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.backends.evolution.messages import MessageKey, time_in
@@ -41,6 +42,7 @@ class EvolutionBackend:
         self._client, self._connection = EvolutionClient(settings), ConnectionTracker(inbox)
         self._ledger = Ledger(settings.folder("gateway"))
         self._intake = Intake(inbox, self._ledger)
+        self._groups = GroupSync(inbox, self._client)
         self._sends = SendTracker(self._take_echo)
         self._stopping = threading.Event()
         self._problem = self._listen()
@@ -50,7 +52,7 @@ class EvolutionBackend:
         if self._problem:
             self._inbox.status.enter("misconfigured", self._problem)
             return
-        poller = Poller(self._inbox, self._client, self._connection, self._intake, self._ledger)
+        poller = Poller(self._inbox, self._client, self._connection, self._intake, self._ledger, self._groups)
         arguments = (self._url, self._settings.webhook_secret, self._stopping)
         threading.Thread(target=poller.run, args=arguments, daemon=True).start()
 
@@ -178,6 +180,8 @@ class EvolutionBackend:
             self._connection.on_webhook_state(object_in(data).get("state"), object_in(data).get("statusReason"))
         elif event == "qrcode.updated":
             self._connection.show(object_in(object_in(data).get("qrcode")))
+        elif event.startswith("group"):
+            self._groups.take(event, data)
         elif not self._sends.holds(event, data):
             self._intake.take(event, data, envelope.get("progress"))
         return True

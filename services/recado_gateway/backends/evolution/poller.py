@@ -4,10 +4,10 @@ import threading
 import time
 from contextlib import suppress
 
-from recado_core.events import ChatInfo
-from recado_gateway.backends.evolution.baileys import address_in, items_in, object_in, text_in
+from recado_gateway.backends.evolution.baileys import object_in
 from recado_gateway.backends.evolution.client import EvolutionClient, EvolutionError
 from recado_gateway.backends.evolution.connection import ConnectionTracker
+from recado_gateway.backends.evolution.groups import GroupSync
 from recado_gateway.backends.evolution.intake import Intake
 from recado_gateway.backends.evolution.ledger import Ledger
 from recado_gateway.inbox import Inbox
@@ -24,7 +24,13 @@ _FIRST_SEARCH_SECONDS = 365 * 86_400
 
 class Poller:
     def __init__(
-        self, inbox: Inbox, client: EvolutionClient, connection: ConnectionTracker, intake: Intake, ledger: Ledger
+        self,
+        inbox: Inbox,
+        client: EvolutionClient,
+        connection: ConnectionTracker,
+        intake: Intake,
+        ledger: Ledger,
+        groups: GroupSync,
     ) -> None:
         self._inbox, self._client, self._connection, self._intake, self._ledger = (
             inbox,
@@ -34,7 +40,7 @@ class Poller:
             ledger,
         )
         self._next_registration = self._next_search = 0.0
-        self._groups: set[str] = set()
+        self._groups = groups
         self._has_offered = False
         self._registered_at = 0.0
         self._missed: tuple[float, float] | None = None  # the time of a message without a webhook, and of finding it
@@ -66,7 +72,7 @@ class Poller:
         if state == "open":
             if status.catching_up or time.monotonic() >= self._next_search:
                 self._search(stopping)
-            self._fetch_unknown_group()
+            self._groups.run_round()
         elif status.current.account is None and not self._has_offered:
             self._has_offered = True
             with suppress(EvolutionError):
@@ -102,13 +108,3 @@ class Poller:
         if self._missed and time.monotonic() - self._missed[1] > _WEBHOOK_SECONDS:
             self._connection.is_webhook_silent |= self._connection.webhook_at < self._missed[0]
             self._missed = None
-
-    def _fetch_unknown_group(self) -> None:
-        if unknown := self._inbox.groups_seen.copy() - self._groups:
-            self._groups.add(jid := unknown.pop())
-            with suppress(EvolutionError):
-                group = object_in(self._client.call("group/findGroupInfos", groupJid=jid))
-                members = map(object_in, items_in(group.get("participants")))
-                admins = [admin for each in members if each.get("admin") and (admin := address_in(each.get("id")))]
-                subject = ChatInfo(jid=jid, at=int(time.time()), subject=text_in(group.get("subject")))
-                self._inbox.add_events([subject, ChatInfo(jid=jid, at=0, promoted=admins)])

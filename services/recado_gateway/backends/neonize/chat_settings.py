@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from recado_core.events import ChatState, Event
+from recado_core.events import ChatFlags, Event
 from recado_gateway.backends.neonize.store import ChatSettings, SessionStore
 from recado_gateway.convert.envelope import jid_in, mute_end
 from recado_gateway.inbox import Inbox
@@ -42,7 +42,7 @@ def _changes(known: dict[str, ChatSettings], current: dict[str, ChatSettings], a
         before = known.get(address, _UNSET)
         is_new_and_unset = settings == before  # one of them was turned off, so all are off
         events.append(
-            ChatState(
+            ChatFlags(
                 jid=jid,
                 at=at,
                 archived=settings.archived if is_new_and_unset or settings.archived != before.archived else None,

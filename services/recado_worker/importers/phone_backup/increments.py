@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -33,6 +33,21 @@ class _NoSecrets:
         pass
 
     def find(self, message_id: str) -> list[Any]:
+        return []
+
+    def keep_poll(self, message_id: str, key: bytes) -> None:
+        pass
+
+    def find_poll(self, message_id: str, chats: Collection[str]) -> list[Any]:
+        return []
+
+    def with_aliases(self, jids: Collection[str]) -> tuple[str, ...]:
+        return tuple(jids)
+
+    def hold_vote(self, poll_id: str, vote: str) -> None:
+        pass
+
+    def held_votes(self, poll_id: str) -> list[str]:
         return []
 
 

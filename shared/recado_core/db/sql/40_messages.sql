@@ -17,7 +17,7 @@ GRANT EXECUTE ON FUNCTION may_quote TO recado_worker, recado_mcp, recado_guard, 
 CREATE VIEW full_message AS
 SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, message.kind, origin, message.text, detail,
     edited_at IS NOT NULL AS edited, edit_unreadable, deleted_at IS NOT NULL AS deleted,
-    file_name, seconds, media.status AS media_status, media.transcript, media.is_uncertain,
+    file_name, seconds, mime, size, media.status AS media_status, media.transcript, media.is_uncertain,
     quote_id IS NOT NULL AS is_reply, original.id AS quote_number, original.kind AS quote_kind,
     original.deleted AS quote_deleted, original.from_me AS quote_from_me,
     CASE WHEN original.id IS NULL THEN quote_sender_id ELSE original.author END AS quote_sender_id,
@@ -30,13 +30,23 @@ SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, m
             WHERE address.jid IN (lid_jid(digits[1]), phone_jid(digits[1])) LIMIT 1
         ) person
     ) END AS mentions,
+    CASE WHEN message.mentions IS NOT NULL THEN (
+        SELECT json_agg(json_build_array(tagged, person.id, person.hidden)) FROM unnest(message.mentions) tagged
+        LEFT JOIN LATERAL (
+            SELECT id, hidden FROM address JOIN chat ON chat.id = address.chat_id
+            WHERE address.key = (SELECT match_key(tagged)) AND (address.jid = tagged OR hidden) ORDER BY hidden DESC LIMIT 1
+        ) person ON true
+    ) END AS mentioned,
+    CASE WHEN message.kind = 'album' OR detail ? 'album' THEN
+        left(md5(concat_ws(' ', chat_id, sender_id, message.from_me, coalesce(detail ->> 'album', wa_id))), 16)
+    END AS album,
     (
         SELECT json_agg(json_build_array(emoji, reaction.from_me, reaction.sender_id))
         FROM reaction WHERE (reaction.chat_id, target) = (message.chat_id, wa_id) AND emoji <> ''
     ) AS reactions
 FROM message
 LEFT JOIN LATERAL (
-    SELECT file_name, seconds, status, is_uncertain, CASE WHEN status = 'transcript' THEN text END AS transcript
+    SELECT file_name, seconds, mime, size, status, is_uncertain, CASE WHEN status = 'transcript' THEN text END AS transcript
     FROM media WHERE message_id = message.id AND message.kind <> 'text' OFFSET 0
 ) media ON true
 LEFT JOIN LATERAL (

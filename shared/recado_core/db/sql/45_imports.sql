@@ -38,9 +38,14 @@ EXECUTE FUNCTION record_import_change('sha256,claimed_sha256,size', 'enc_sha256,
 CREATE TRIGGER record_import_change AFTER UPDATE ON file FOR EACH ROW
 WHEN (current_import() <> coalesce(OLD.import_id, 0))
 EXECUTE FUNCTION record_import_change('on_disk', 'outcome,text,raw_text,language,engine,model');
-CREATE TRIGGER record_import_change AFTER UPDATE OF saved_name, business_name, chosen_name, timer ON chat FOR EACH ROW
+CREATE TRIGGER record_import_change
+AFTER UPDATE OF saved_name, business_name, chosen_name, timer, description, members_at, archived, pinned, muted_until
+ON chat FOR EACH ROW
 WHEN (current_import() IS NOT NULL)
-EXECUTE FUNCTION record_import_change('saved_name', 'business_name', 'chosen_name,chosen_at', 'timer,timer_set_at');
+EXECUTE FUNCTION record_import_change(
+    'saved_name', 'business_name', 'chosen_name,chosen_at', 'timer,timer_set_at', 'description,described_at',
+    'members_at', 'archived,archived_at', 'pinned,pinned_at', 'muted_until,muted_at'
+);
 
 -- A message that was deleted or has disappeared leaves no earlier text behind, and no copy that a reply once had.
 CREATE FUNCTION drop_import_changes() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recado_core.events import LAST_TIME, Alias, ChatState, PhoneSettings
+from recado_core.events import LAST_TIME, Alias, ChatFlags, PhoneSettings
 from recado_gateway.protos import history, library
 from tests.gateway.protobufs import NOW, convert, from_history, live, of_type, row
 from tests.support.samples import ANA, ANA_LID
@@ -33,13 +33,13 @@ def test_changes_on_the_phone_arrive_and_so_do_those_made_while_the_gateway_was_
 )
 def test_history_tells_the_state_and_yields_to_what_came_live(db, mute, until):
     events = from_history(row("oi", at=NOW - 50), archived=True, pinned=1_700_000_000, muteEndTime=mute)
-    db.store(ChatState(jid=ANA, at=NOW, pinned=False))
+    db.store(ChatFlags(jid=ANA, at=NOW, pinned=False))
     db.store(*events)
     assert db.rows(STATE, [ANA]) == [(True, False, until)]
 
 
 def test_a_later_part_of_the_history_that_is_silent_on_the_state_leaves_it():
-    assert not of_type(from_history(row("oi")), "chat_state")
+    assert not of_type(from_history(row("oi")), "chat_flags")
 
 
 @pytest.mark.parametrize("unarchives", [True, False])
@@ -50,13 +50,13 @@ def test_a_new_message_unarchives_only_if_the_phone_is_set_to(db, unarchives):
     db.store(*from_history(row("antiga", at=NOW - 500)))
     assert db.rows(STATE, [ANA])[0].archived
     db.store(*live("nova"))
-    db.store(ChatState(jid=ANA, at=0, archived=True))  # as the gateway repeats it at each start
+    db.store(ChatFlags(jid=ANA, at=0, archived=True))  # as the gateway repeats it at each start
     assert db.rows(STATE, [ANA])[0].archived != unarchives
 
 
 @pytest.mark.parametrize(("older", "newer"), [(ANA, ANA_LID), (ANA_LID, ANA)])
 def test_a_merged_chat_has_the_later_word_on_each(db, older, newer):
-    db.store(PhoneSettings(unarchives_chats=False), ChatState(jid=older, at=1, archived=True, pinned=True))
-    db.store(ChatState(jid=newer, at=2, archived=False, muted_until=LAST_TIME))
+    db.store(PhoneSettings(unarchives_chats=False), ChatFlags(jid=older, at=1, archived=True, pinned=True))
+    db.store(ChatFlags(jid=newer, at=2, archived=False, muted_until=LAST_TIME))
     db.store(Alias(phone=ANA, lid=ANA_LID))
     assert db.rows(STATE, [ANA]) == [(False, True, LAST_TIME)]

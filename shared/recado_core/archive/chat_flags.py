@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from recado_core.archive.people import People
 from recado_core.db.connection import Connection, as_array, as_json
-from recado_core.events import ChatState
+from recado_core.events import ChatFlags
 
 # By the event's field, which is also the column: the column that dates it, and the value's type and expression.
 _COLUMNS = {
@@ -14,7 +14,7 @@ _COLUMNS = {
 }
 
 
-def store_chat_states(connection: Connection, people: People, states: Sequence[ChatState]) -> None:
+def store_chat_flags(connection: Connection, people: People, states: Sequence[ChatFlags]) -> None:
     in_order = sorted(states, key=lambda state: state.at)
     for column, (dated_by, value_type, expression) in _COLUMNS.items():
         latest = {
