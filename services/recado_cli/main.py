@@ -10,7 +10,7 @@ from recado_launcher.exits import exit_on_refusal
 
 _SECTIONS = {
     "Starting": ("up", "pair", "connect", "status", "doctor"),
-    "Sending": ("approve", "sends", "block", "unblock"),
+    "Sending": ("approve", "sends", "groups", "block", "unblock"),
     "What agents see": ("hide", "unhide", "token", "webhook", "mcp"),
     "Voice notes": ("transcribe", "vocabulary"),
     "Your archive": ("import", "imports", "export", "forget", "backup", "restore"),

@@ -28,9 +28,9 @@ _ROOMY = {"approval": "relay", "max_sends_per_hour": 300, "min_seconds_between_s
 
 
 @contextmanager
-def ordeal(seed, burst, voice_share, longest_calm=0, **settings):
+def ordeal(seed, burst, voice_share, longest_calm=0, agents=1, **settings):
     """A calm of some seconds after each fault lets the next find more services at work, not only starting."""
-    with running_stack(**_ROOMY, **settings) as stack, ImpatientAgent(stack) as agent:
+    with running_stack(**_ROOMY, **settings) as stack, ImpatientAgent(stack, agents) as agent:
         yield FaultRun(stack, agent, seed, burst, voice_share, longest_calm)
 
 
@@ -61,6 +61,7 @@ class FaultRun:
     def strike_among_sends(self, count):
         """Let this many more sends through, with a fault on their way after every few. Call it after a recovery."""
         stack, goal = self.stack, len(self.stack.wa.sent) + count
+        stack.wait_for(self._age_the_sends)
         while (arrived := len(stack.wa.sent)) < goal:
             aim = arrived + _SENDS_BETWEEN_FAULTS
             stack.wait_for(lambda aim=aim: len(stack.wa.sent) >= aim, "some sends", _RECOVERY_SECONDS)

@@ -15,19 +15,18 @@ SETUP_ID = "SETUP"  # starts the ids of the messages that are delivered here
 # They write once, so that answering them counts as no new chat, and no later message ends a preview.
 _RECIPIENTS = [f"55419920000{number:02}" for number in range(len(PATHS))]
 _EMOJI = [chr(point) for point in range(0x1F400, 0x1F53E)]  # one for each reaction, to tell them apart
-_THREADS = 4
 _TRIES = 12
 _PAUSE_SECONDS = 1
 
 
 class ImpatientAgent:
-    def __init__(self, stack):
+    def __init__(self, stack, threads):
         self.paths = {}  # by the text, caption or emoji that should arrive
         self.told_sent = []  # those texts
         self.server_errors = []
         self._stack, self._rest, self._owner = stack, rest_of(stack), stack.owner()
         self._numbers, self._stopping = itertools.count(), threading.Event()
-        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(_THREADS)]
+        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(threads)]
 
     def __enter__(self):
         wa, self._group = self._stack.wa, str(self._stack.wa.group("Obra", _RECIPIENTS))

@@ -24,7 +24,7 @@ def test_one_fault_of_each_quick_kind_loses_and_repeats_nothing():
 
 @pytest.mark.faults
 def test_sends_by_every_path_among_faults_arrive_once_at_most():
-    with ordeal(SEED, burst=10, voice_share=0) as run:
+    with ordeal(SEED, burst=10, voice_share=0, agents=4) as run:
         run.strike_among_sends(28)
         run.wait_for_recovery()
         assert run.verdict().breaches == [] and run.sends_by_path().keys() == set(PATHS)
@@ -35,7 +35,12 @@ def test_two_hundred_faults_among_twenty_thousand_messages_lose_and_repeat_nothi
     with (
         injection.small_disk() as disk,
         ordeal(
-            SEED, MESSAGES // FAULTS, voice_share=0.01, longest_calm=1.5, **({"home": disk / "home"} if disk else {})
+            SEED,
+            MESSAGES // FAULTS,
+            voice_share=0.01,
+            longest_calm=1.5,
+            agents=4,
+            **({"home": disk / "home"} if disk else {}),
         ) as run,
     ):
         if not disk:
