@@ -5,7 +5,7 @@ import random
 import pytest
 
 from recado_core.people.do_not_contact import read_list
-from recado_core.text.decoding import NotText, decode_text
+from recado_core.text.decoding import MixedEncodings, NotText, decode_text
 from tests.support.samples import ANA
 
 ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "utf-16"]
@@ -43,3 +43,16 @@ def test_an_accent_far_into_a_file_is_read_right():
 def test_other_files_are_refused(data):
     with pytest.raises(NotText):
         decode_text(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("text", ["não", "SÃO JOSÉ", "ok 👍", "“ok”", "привет", "开会"])
+@pytest.mark.parametrize("stray", ["café", "1º", "\xa0"])
+def test_utf_8_with_a_stray_byte_is_refused_with_its_line(encoding, text, stray):
+    with pytest.raises(MixedEncodings, match="line 301 "):
+        decode_text((f"{text}\n" * 300).encode(encoding) + f"{stray}\n{text.encode().hex()}".encode("cp1252"))
+
+
+@pytest.mark.parametrize("text", ["“IRMÃ” não", "«AMANHÃ» às 9", "“até…” não", "JOSÉ\xa0SILVA, avô\n"])
+def test_a_letter_before_punctuation_is_not_taken_for_utf_8(text):
+    assert decode_text(text.encode("cp1252")) == text

@@ -277,3 +277,10 @@ def test_a_zip_with_any_byte_changed_is_read_or_refused(archive_services):
         )
         assert job["refusal"] or job["sentences"] or job["question"]
     assert archive_services.texts() == TEXTS
+
+
+@pytest.mark.parametrize("copies", [1, 200])
+def test_an_export_with_a_line_in_another_encoding_is_refused_and_not_garbled(archive_services, copies):
+    text = (ANDROID * copies).encode() + "13/03/2025 14:40 - Ana Souza: café\n".encode("cp1252")
+    refusal = archive_services.refusal("import", archive_services.write(f"{NAME}.txt", text), "--chat", NUMBER)
+    assert f"line {6 * copies + 1} is in another encoding" in refusal and archive_services.texts() == []

@@ -18,6 +18,7 @@ from recado_core.db.connection import Connection, scalar
 from recado_core.jobs.kinds import Priority
 from recado_core.jobs.queue import enqueue
 from recado_core.storage.paths import file_path, scaled_image_path
+from recado_core.text.characters import storable
 
 FileOutcome = Literal["transcript", "no_speech", "document", "image", "unsupported", "failed"]
 
@@ -243,10 +244,10 @@ def store_transcript(
            ON CONFLICT (sha256) DO UPDATE SET (raw_text, language, engine, model) =
                (excluded.raw_text, excluded.language, excluded.engine, excluded.model)
            WHERE known.outcome IS NULL""",
-        {"hash": sha256, "raw": raw_text.replace("\0", ""), "language": language, "engine": engine, "model": model},
+        {"hash": sha256, "raw": storable(raw_text), "language": language, "engine": engine, "model": model},
     ).rowcount
     if stored:
-        store_outcome(connection, sha256, "transcript" if text else "no_speech", text.replace("\0", "") or None)
+        store_outcome(connection, sha256, "transcript" if text else "no_speech", storable(text) or None)
     else:
         _settle(connection, sha256)
     return bool(stored)

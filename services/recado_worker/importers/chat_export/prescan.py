@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from recado_core.errors import Refusal
 from recado_core.i18n import _
-from recado_core.text.decoding import NotText, decode_text, open_text
+from recado_core.text.decoding import MixedEncodings, NotText, decode_text, open_text
 from recado_core.text.formatting import format_number
 from recado_worker.importers.bundle import Bundle, base_name, folder_of
 from recado_worker.importers.chat_export.dates import DateEvidence
@@ -113,8 +113,11 @@ def _rank(path: str, bundle: Bundle) -> tuple[int, bool, bool, bool]:
 
 
 def _starts_like_a_chat(bundle: Bundle, path: str) -> bool:
+    data = bundle.head(path, _HEAD_BYTES)
     try:
-        head = decode_text(bundle.head(path, _HEAD_BYTES))
+        head = decode_text(data)
+    except MixedEncodings:  # it is refused when it is read, and only if it is the chat
+        head = data.decode("utf-8-sig", errors="replace")
     except NotText:
         return False
     lines = [line for line in head.splitlines() if line.strip()]
