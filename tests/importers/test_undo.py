@@ -1,14 +1,16 @@
 """Undoing imports, and the questions that keep a wrong one from happening. All samples are invented."""
 
+import hashlib
 import json
 import re
 
 import pytest
 
 from recado_core import archive
-from recado_core.archive import import_log
+from recado_core.archive import files, import_log
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke
+from recado_worker.importers import undo
 from tests.importers.test_import_chat import (
     ANDROID,
     NAME,
@@ -229,3 +231,15 @@ def test_the_console_asks_warns_and_undoes_in_the_owners_language(archive_servic
     undone = finished(open_page(owner, "/import").press("Desfazer").press("Desfazer a importação").response)
     assert "Mensagens removidas: 4." in words_on(undone.response) and archive_services.texts() == []
     owner.close()
+
+
+def test_an_undo_counts_a_file_that_another_job_erased_first(archive_services, db, monkeypatch):
+    def erase_first(job, run):
+        with archive.writing(db.admin):
+            files.erase_if_unused(db.admin, job.settings, hashlib.sha256(SOUND).digest())
+        assert list(job.settings.folder("media").iterdir()) == []
+        return []
+
+    import_ana(archive_services)
+    monkeypatch.setattr(undo, "_revert_changes", erase_first)
+    assert "Messages removed: 4. Files removed: 1." in undo_last(archive_services)

@@ -49,6 +49,8 @@ def undo_import(job: Job) -> dict[str, Any]:
         raise no_such_import()
     counts = {"messages": 0, "files": 0}
     hashes: list[bytes] = []
+    # Noted first, since the job that erases unused files may get to them before this one does.
+    on_disk = {row.sha256 for row in connection.execute("SELECT sha256 FROM file WHERE on_disk")}
     for rows in _delete_in_batches(job, "message", "(SELECT sha256 FROM attachment WHERE message_id = id)", run):
         counts["messages"] += len(rows)
         hashes += [row.sha256 for row in rows if row.sha256]
@@ -57,10 +59,9 @@ def undo_import(job: Job) -> dict[str, Any]:
     hashes += _revert_changes(job, run)
     for sha256 in set(hashes):
         with job.writing():
-            was_on_disk = file_path(job.settings, sha256).exists()
             _unsettle(connection, sha256)
             files.erase_if_unused(connection, job.settings, sha256)
-            counts["files"] += was_on_disk and not file_path(job.settings, sha256).exists()
+            counts["files"] += sha256 in on_disk and not file_path(job.settings, sha256).exists()
     with job.writing():
         connection.execute("DELETE FROM import_run WHERE id = %(import)s", run)
         _remove_empty_chats(connection, run)
