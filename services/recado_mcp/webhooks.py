@@ -16,7 +16,7 @@ import psycopg
 from psycopg.rows import class_row
 from pydantic_core import to_json
 
-from recado_core.db.connection import Connection
+from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import use_locale
 from recado_core.render.lines import load_lines
 from recado_mcp.request_state import Archive
@@ -26,10 +26,11 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 60
 _ANSWER_SECONDS = 15
 _NO_ANSWER = 0
 _COLUMNS = "id, url, secret, digest, created_at, last_change, last_number"
-# Older history is no news, and years of it would hold up what is.
+# Older history is no news, nor is what a restore brought, and years of either would hold up what is.
 _NEXT_CHANGE = """
     SELECT id, change FROM message
-    WHERE change > %(after)s::bigint AND change <= %(head)s::bigint AND (origin = 'live' OR at >= %(since)s) IS TRUE
+    WHERE change > %(after)s::bigint AND change <= %(head)s::bigint
+        AND (at >= %(since)s OR (origin = 'live' AND NOT %(restored)s::int8multirange @> change)) IS TRUE
     ORDER BY change LIMIT 1
 """
 
@@ -112,8 +113,10 @@ def _deliver_next(archive: Archive, http: httpx2.Client, webhook: Webhook) -> bo
         return True
     with archive.seen_by(webhook.digest) as connection, use_locale(state.preferences.locale):
         head: Any = connection.execute("SELECT * FROM archive_head").fetchone()
+        # Read after the head, so that it covers every restore that the head does.
+        restored = scalar(connection, "SELECT restored_changes FROM public.active_webhook WHERE id = %s", [webhook.id])
         values = {"after": webhook.last_change, "head": head.change, "since": webhook.created_at}
-        row = connection.execute(_NEXT_CHANGE, values).fetchone()
+        row = connection.execute(_NEXT_CHANGE, values | {"restored": restored}).fetchone()
         lines = load_lines(connection, [row.id]) if row else []
         # A token that was replaced just now sees nothing, which must not pass for nothing to deliver.
         if row is None and head.change > webhook.last_change and connection.execute("SELECT FROM token").rowcount:

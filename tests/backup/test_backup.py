@@ -260,7 +260,7 @@ def test_a_restore_undoes_no_block_hiding_forgetting_revocation_deletion_or_send
                 (code, token_name, token_digest, asked, jid, aliases, text, prepared_at, last_message, last_change)
             VALUES ('ABCD', 'agent', '', '', '{CARLA}', '{{}}', 'oi', now(), 0, 0)"""
     )
-    archive_services.run("restore", backup, "--yes")
+    assert "Messages that it added: 0." in archive_services.run("restore", backup, "--yes")
     assert (
         archive_services.texts() == [AWKWARD, ""]
         and archive_services.tables_holding("Ana Souza") == archive_services.tables_holding("marcada") == []

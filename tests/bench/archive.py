@@ -77,7 +77,10 @@ def main():
         db.admin.execute(_MULTIPLY, [round(MESSAGES / len(texts)) - 1])
         db.admin.execute("ANALYZE")
         timed(f"backup of {db.value('SELECT count(*) FROM message'):,} messages", "backup", backup)
-        timed(f"restore of those {backup.stat().st_size / 1e6:.0f} MB", "restore", backup, "--yes")
+        with cluster.database() as empty_db, running_archive_services(empty_db, paired=False) as new_server:
+            with timing(empty_db, f"restore of those {backup.stat().st_size / 1e6:.0f} MB into an empty archive"):
+                new_server.run("restore", backup, "--yes")
+            assert empty_db.value("SELECT count(*) FROM message") == db.value("SELECT count(*) FROM message")
         timed("export of the imported chat", "export", NUMBER, "--output", folder)
         db.store(*(message(ANA_LID, text) for text in texts[:UNLINKED]))
         with timing(db, f"a late link of that chat to {UNLINKED} messages under its LID"):

@@ -12,6 +12,7 @@ from recado_core.config.preferences import Preferences
 from recado_core.errors import Refusal
 from recado_core.events import Revoke
 from recado_mcp import webhooks
+from tests.support.archive_fixture import running_archive_services
 from tests.support.console import serving
 from tests.support.mcp_service import running_door
 from tests.support.reading import days_ago, transcribe
@@ -121,3 +122,23 @@ def test_a_bad_address_or_token_is_refused(db, url, token):
     with pytest.raises(Refusal, match=r"http://|no token"):
         add(db, url, token)
     assert listed(db) == []
+
+
+def test_a_restore_sends_a_webhook_nothing_old_and_makes_a_cursor_skip_nothing(door, db, cluster, tmp_path):
+    old = [message(text=f"antiga {number}", at=days_ago(9)) for number in range(6)]
+    with cluster.database() as old_db, running_archive_services(old_db) as old_server:
+        old_db.store(*old)
+        old_server.run("backup", tmp_path / "backup")
+    with running_archive_services(db) as server, receiving() as receiver:
+        receiver.failing.set()
+        add(db, receiver.url)
+        cursor = door.json("catch_up", since="now")["cursor"]
+        db.admin.execute("SELECT nextval('change_number')")  # as a change that a later one replaced
+        db.store(message(BRUNO, "atrasada", at=days_ago(1)))
+        server.run("restore", tmp_path / "backup", "--yes")
+        db.store(message(BRUNO, "nova"))
+        receiver.failing.clear()
+        wait_for(lambda: "nova" in receiver.texts(), "the last message")
+    assert receiver.texts() == ["atrasada", "nova"]
+    given = [it["text"] for it in door.json("catch_up", cursor=cursor)["messages"]]
+    assert sorted(given) == [*(it.text for it in old), "atrasada", "nova"]

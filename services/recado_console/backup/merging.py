@@ -63,6 +63,10 @@ _REQUEUE_EMBEDDINGS = """
     UPDATE embedding_state
     SET invalidated_by = pg_current_xact_id(), queued_up_to = greatest(queued_up_to, (SELECT max(id) FROM message))
 """
+_SPARE_WEBHOOKS = """
+    UPDATE webhook SET restored_changes = restored_changes
+        + int8multirange(int8range(%(after)s, (SELECT greatest(max(change), %(after)s) FROM message), '(]'))
+"""
 _UNMATCHED = {
     "backup_": "NOT EXISTS (SELECT FROM match_message WHERE old = id)",
     "": "NOT EXISTS (SELECT FROM match_message WHERE new = id)",
@@ -71,6 +75,7 @@ _UNMATCHED = {
 
 def merge_backup(connection: Connection, tables: StagedTables) -> int:
     """Add what the staged backup has and the archive lacks, inside `writing`. Returns how many messages were added."""
+    last_change = scalar(connection, "SELECT coalesce(max(change), 0) FROM message")
     for statement in _PREPARE:
         connection.execute(statement)
     _merge_preferences(connection)
@@ -84,17 +89,20 @@ def merge_backup(connection: Connection, tables: StagedTables) -> int:
             renumber(connection, table, tables)
     _inherit_chats(connection)
     changed = _update_messages(connection, tables)
-    added = {}
     for table in tables.values():
         if condition := _BACKUP_KNOWS_MORE.get(table.name, "true" if table.key == ["only_row"] else ""):
             overwrite(connection, table, condition)
-        added[table.name] = insert_missing(connection, table)
+        insert_missing(connection, table)
     connection.execute("ANALYZE message, chat, address, attachment, file, reaction")
     vocabulary.merge_own(connection, scalar(connection, "SELECT text FROM backup_vocabulary WHERE name = ''") or "")
     connection.execute(_REQUEUE_EMBEDDINGS)
     _apply_safeguards(connection)
     _settle(connection, changed)
-    return added["message"]
+    connection.execute(_SPARE_WEBHOOKS, {"after": last_change})
+    added: int = scalar(
+        connection, f"SELECT count(*) FROM message JOIN backup_message USING (id) WHERE {_UNMATCHED['']}"
+    )
+    return added
 
 
 def _merge_preferences(connection: Connection) -> None:
@@ -184,10 +192,11 @@ def _update_messages(connection: Connection, tables: StagedTables) -> list[Any]:
            WHERE message_id = id
                AND (today.terms <> backup.terms OR EXISTS (SELECT FROM embedding WHERE message_id = today.id))"""
     )
-    # A cursor would skip one of two rows with the same change number.
+    # A cursor would skip one of two rows with the same change number, and a webhook that is behind would send both.
     connection.execute(
         """UPDATE backup_message backup SET change = nextval('change_number')
-           WHERE EXISTS (SELECT FROM message WHERE change = backup.change AND id <> backup.id)"""
+           WHERE EXISTS (SELECT FROM message WHERE change = backup.change AND id <> backup.id)
+               OR change BETWEEN (SELECT min(last_change) + 1 FROM webhook) AND (SELECT max(change) FROM message)"""
     )
     return changed
 
