@@ -78,6 +78,21 @@ def test_an_error_is_explained_and_never_retried(guard, code, words):
     assert guard.gateway.sent == [] and len(guard.gateway.typing) == 1
 
 
+@pytest.mark.parametrize(
+    ("backend", "result", "words"),
+    [
+        ("evolution", "sent", "Handed to Evolution API for Ana Souza.*If WhatsApp refuses it later"),
+        ("evolution", "failed", "It was not sent: Evolution API did not take it"),
+        ("neonize", "sent", "Sent to Ana Souza"),
+    ],
+)
+def test_an_outcome_claims_no_more_than_its_backend_knows(guard, backend, result, words):
+    guard.db.admin.execute("UPDATE bridge SET backend = %s", [backend])
+    guard.gateway.outcomes = [Outcome(result="failed")] if result == "failed" else []
+    outcome = guard.confirm(guard.prepare("Ana"))
+    assert outcome.state == result and re.match(words, outcome.sentence)
+
+
 def test_after_an_unknown_outcome_only_the_owner_can_send_that_text_again(guard, refused):
     guard.gateway.outcomes = [Outcome(result="unknown")]
     lost = guard.prepare("Ana")
