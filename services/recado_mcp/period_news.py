@@ -14,10 +14,13 @@ Reason = Literal["for_me", "call", "edit", "pin", "event", "poll", "document", "
 _MOST_OF_A_SENDER = 3  # for one reason, in one chat
 _MOST_OF_A_REASON = 60
 
+# `OFFSET 0` keeps the planner on the index of times: the one of chats would spare it the grouping, and be read whole.
 _COUNTS = f"""
     SELECT chat.*, news.total FROM (
-        SELECT chat_id, count(*) AS total FROM message
-        WHERE at >= %s AND NOT from_me AND kind <> 'notice' AND deleted_at IS NULL GROUP BY chat_id
+        SELECT chat_id, count(*) AS total FROM (
+            SELECT chat_id FROM message
+            WHERE at >= %s AND NOT from_me AND kind NOT IN ('notice', 'album') AND deleted_at IS NULL OFFSET 0
+        ) recent GROUP BY chat_id
     ) news, LATERAL (SELECT {CHAT_COLUMNS} FROM chat WHERE id = chat_id OFFSET 0) chat
 """
 # Each sender's newest comes before anyone's second, so that nobody can crowd out the rest.

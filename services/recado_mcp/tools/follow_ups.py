@@ -118,14 +118,14 @@ def list_follow_ups(call: Call, arguments: ListFollowUps) -> FollowUps:
 
 
 def open_chats(call: Call, connection: Connection) -> list[OpenChat]:
-    return call.archive.follow_ups.open_chats(connection, call.caller.digest)
+    """Return the chats on any list, longest wait first."""
+    return sorted(call.archive.follow_ups.open_chats(connection, call.caller.digest), key=attrgetter("at", "chat_id"))
 
 
 def split_at(chats: Iterable[OpenChat], who: State, since: datetime) -> tuple[list[OpenChat], list[OpenChat]]:
-    """Return one list's chats, longest wait first: those active since a moment, and the older ones."""
+    """Return one list's chats, in the order given: those active since a moment, and the older ones."""
     quiet_since = datetime.now(UTC) - QUIET_AFTER
     listed = [chat for chat in chats if chat.state == who and (who != "gone_quiet" or chat.at <= quiet_since)]
-    listed.sort(key=attrgetter("at", "chat_id"))
     return [chat for chat in listed if chat.active_at >= since], [chat for chat in listed if chat.active_at < since]
 
 
