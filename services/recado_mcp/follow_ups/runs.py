@@ -42,7 +42,7 @@ def show_run(call: Call, chat: OpenChat, lines: Mapping[int, Line], room: int) -
             break
         shown.append(line)
     shown.sort(key=run.index)
-    texts = [page.texts[line.number] for line in shown]
+    texts = page.folded(shown)
     if missing := chat.count - len(shown):
         start = next((line for line in run if line not in shown), run[0])
         more = ngettext("… and {count} more message", "… and {count} more messages", missing).format(count=missing)
