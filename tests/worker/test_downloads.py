@@ -209,7 +209,7 @@ def test_the_demo_takes_its_files_from_the_path_and_never_dials(db, wa, pipeline
     told = network.host(GARDEN, "Audio")
     blob = network.answer("GET", "", told["directPath"], {})[1]
     claims = {"direct_path": f"/demo/{base64.urlsafe_b64encode(blob).decode()}", "media_key": told["mediaKey"]}
-    pipeline.settings.backend = "demo"
+    pipeline.settings.backend = pipeline.transcriber.runner.settings.backend = "demo"
     db.store(note := hosted(wa, GARDEN, claims=claims), other := hosted(wa, TRAIN))
     pipeline.run()
     assert (pipeline.statuses(note, other), wa.downloads) == (["transcript", "expired"], [])
