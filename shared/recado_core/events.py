@@ -22,6 +22,7 @@ MessageId = Annotated[str, Field(pattern=r"^[^\x00]{1,128}$")]
 Time = Annotated[int, Field(ge=0, le=LAST_TIME)]
 Seconds = Annotated[int, Field(ge=0, lt=2**31)]
 Digest = Annotated[bytes, Field(min_length=32, max_length=32)]
+OptionDigest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 MediaType = Literal["audio", "image", "video", "document"]
 Kind = Literal[
@@ -129,7 +130,7 @@ class Vote(Authored):
     type: Literal["vote"] = "vote"
     target: MessageId
     # The `option_digest` of each choice. None: it could not be decrypted.
-    choices: Annotated[list[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]], Field(max_length=MOST_CHOICES)] | None
+    choices: Annotated[list[OptionDigest], Field(max_length=MOST_CHOICES)] | None = None
 
 
 def option_digest(name: str) -> str:
