@@ -14,7 +14,19 @@ from recado_console.backup.tables import LEFT_ALONE
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.db import schema
 from recado_core.db.connection import connect
-from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke, Unreadable
+from recado_core.events import (
+    Alias,
+    ChatInfo,
+    Contact,
+    Edit,
+    Members,
+    Quote,
+    Reaction,
+    Revoke,
+    Unreadable,
+    Vote,
+    option_digest,
+)
 from recado_core.people import tokens
 from recado_core.storage.zips import Member, stream_zip
 from recado_core.vocabulary import stored as vocabulary
@@ -52,6 +64,8 @@ def backup(archive_services, db, tmp_path):
         message(BRUNO_LID, AWKWARD, at=NOW, mentions=[ANA], quote=Quote(id="x", text="citada"), expires_in=9999),
         message(CARLA, "engano", id="C", at=NOW, detail={"a": 1}),
         Reaction(chat=CARLA, target="C", emoji="👍", at=NOW),
+        Vote(chat=GROUP, sender=ANA, target="P", choices=[option_digest("sim")], at=NOW),
+        Members(jid=GROUP, at=NOW, everyone=[ANA]),
         Edit(chat=CARLA, target="absent", text="x", at=NOW),
         Unreadable(reason="DecodeError", payload=bytes(range(256))),
     )
@@ -360,3 +374,13 @@ def test_todays_backup_restores_in_a_later_release_through_its_migrations(archiv
     archive_services.run("restore", backup, "--yes")
     assert everything(archive_services) == upgraded and db.value("SELECT text FROM vocabulary") == "BATEL"
     assert db.rows("SELECT datname FROM pg_database WHERE datname LIKE '%restoring'") == []
+
+
+def test_a_restore_keeps_the_later_list_of_members_and_the_later_vote(archive_services, db, backup):
+    db.store(
+        Members(jid=GROUP, at=NOW + 1, everyone=[CARLA]),
+        Vote(chat=GROUP, sender=ANA, target="P", choices=[], at=NOW + 1),
+    )
+    archive_services.run("restore", backup, "--yes")
+    assert db.rows("SELECT jid FROM member JOIN chat ON id = person_id") == [(CARLA,)]
+    assert db.rows("SELECT choices FROM vote") == [([],)]

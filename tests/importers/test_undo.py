@@ -9,7 +9,19 @@ import pytest
 from recado_core import archive
 from recado_core.archive import files, import_log
 from recado_core.config.stored_preferences import choose_preferences
-from recado_core.events import Alias, ChatInfo, Contact, Edit, Quote, Reaction, Revoke
+from recado_core.events import (
+    Alias,
+    ChatFlags,
+    ChatInfo,
+    Contact,
+    Edit,
+    Members,
+    Quote,
+    Reaction,
+    Revoke,
+    Vote,
+    option_digest,
+)
 from recado_worker.importers import undo
 from tests.importers.test_import_chat import (
     ANDROID,
@@ -243,3 +255,19 @@ def test_an_undo_counts_a_file_that_another_job_erased_first(archive_services, d
     import_ana(archive_services)
     monkeypatch.setattr(undo, "_revert_changes", erase_first)
     assert "Messages removed: 4. Files removed: 1." in undo_last(archive_services)
+
+
+def test_an_undo_takes_back_votes_members_and_what_was_said_of_a_group(archive_services, db):
+    db.store(message(GROUP, "Dia?\nHoje", kind="poll", id="P", sender=ANA))
+    before = state(archive_services)
+    record(
+        db,
+        Vote(chat=GROUP, sender=ANA, target="P", at=1, choices=[option_digest("Hoje")]),
+        Members(jid=GROUP, at=1, everyone=[ANA, BRUNO]),
+        ChatInfo(jid=GROUP, at=1, description="Avisos"),
+        ChatFlags(jid=GROUP, at=1, archived=True),
+    )
+    assert db.value("SELECT (SELECT count(*) FROM vote) + (SELECT count(*) FROM member)") == 3
+    undo_last(archive_services)
+    assert db.value("SELECT (SELECT count(*) FROM vote) + (SELECT count(*) FROM member)") == 0
+    assert state(archive_services)[0]["chat"] == before[0]["chat"]

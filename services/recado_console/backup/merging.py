@@ -29,6 +29,8 @@ _BACKUP_KNOWS_MORE = {
     "attachment": "today.sha256 IS NULL AND backup.sha256 IS NOT NULL",
     "file": "(today.outcome IS NULL OR today.outcome = 'failed') AND backup.outcome <> 'failed'",
     "reaction": "backup.at > today.at",
+    "vote": "(backup.at, backup.choices IS NOT NULL) > (today.at, today.choices IS NOT NULL)",
+    "member": "backup.at > today.at",
     "keep": "backup.at > today.at",
     "token": "today.revoked_at IS NULL AND backup.revoked_at IS NOT NULL",
     "bridge": "false",
@@ -87,6 +89,7 @@ def merge_backup(connection: Connection, tables: StagedTables) -> int:
             if table.name == "message":
                 _match_exported(connection)
             renumber(connection, table, tables)
+    _drop_older_member_lists(connection)
     _inherit_chats(connection)
     changed = _update_messages(connection, tables)
     for table in tables.values():
@@ -130,10 +133,21 @@ def _match_chats(connection: Connection, table: StagedTable) -> None:
     match_rows(connection, table, _SAME_CHATS)
 
 
+def _drop_older_member_lists(connection: Connection) -> None:
+    """Of a group's two lists of members, keep the later, with either side's changes since."""
+    for table, own, other in (("backup_member", "backup_chat", "chat"), ("member", "chat", "backup_chat")):
+        connection.execute(
+            f"""DELETE FROM {table} USING {own} own JOIN {other} other USING (id)
+                WHERE chat_id = id AND other.members_at > coalesce(own.members_at, '-infinity')
+                    AND at <= other.members_at"""
+        )
+
+
 def _inherit_chats(connection: Connection) -> None:
     """Give today's chats what the backup knows of them, as a merge of two chats does."""
     connection.execute(
-        """UPDATE backup_chat backup SET saved_name = NULL, business_name = NULL, chosen_name = NULL, chosen_at = NULL
+        """UPDATE backup_chat backup SET saved_name = NULL, business_name = NULL, chosen_name = NULL, chosen_at = NULL,
+               description = NULL, described_at = NULL
            FROM chat WHERE chat.id = backup.id AND chat.forgotten_at > coalesce(backup.forgotten_at, '-infinity')"""
     )
     # Several of the backup's chats may be one today, and an UPDATE takes only one source for each row.
@@ -229,6 +243,7 @@ def _settle(connection: Connection, changed: list[int]) -> None:
     amendments.settle(connection, [row[0] for row in connection.execute("SELECT DISTINCT chat_id FROM amendment")])
     for row in connection.execute("SELECT DISTINCT chat_id FROM message WHERE quote_text IS NOT NULL").fetchall():
         quotes.drop_copies_in(connection, row.chat_id)
+    connection.execute("DELETE FROM vote WHERE is_poll_gone(chat_id, target)")
     connection.execute("SELECT drop_files_if_unused(ARRAY(SELECT sha256 FROM backup_file))")
     unsettled = "SELECT DISTINCT sha256 FROM attachment JOIN file USING (sha256) WHERE state <> 'done' AND outcome > ''"
     for row in connection.execute(unsettled).fetchall():

@@ -77,10 +77,11 @@ def _remove_added_rows(job: Job, run: dict[str, int]) -> list[bytes]:
     for rows in _delete_in_batches(job, "attachment", "message_id, sha256", run):
         archive.reindex(connection, [row.message_id for row in rows])
         hashes += [row.sha256 for row in rows if row.sha256]
-    target = "(SELECT max(id) FROM message WHERE (chat_id, wa_id) = (reaction.chat_id, target)) AS id"
-    for rows in _delete_in_batches(job, "reaction", target, run):
-        archive.reindex(connection, [row.id for row in rows if row.id])
-    for table in ("amendment", "admin_change"):
+    for table in ("reaction", "vote"):
+        target = f"(SELECT max(id) FROM message WHERE (chat_id, wa_id) = ({table}.chat_id, target)) AS id"
+        for rows in _delete_in_batches(job, table, target, run):
+            archive.reindex(connection, [row.id for row in rows if row.id])
+    for table in ("amendment", "admin_change", "member"):
         for _rows in _delete_in_batches(job, table, "import_id", run):
             pass
     for rows in _delete_in_batches(job, "file", "sha256", run, f"NOT {_IS_NEEDED_LATER}"):
