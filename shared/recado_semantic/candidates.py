@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def load_candidates(
     rows = _rows(connection, set().union(*runs, *quotes), [*tsqueries, _FIRST_PERSON, _TIME_WORDS, _DIGITS], selection)
 
     def column(name: str, kind: type = np.float32) -> NDArray[Any]:
-        return np.array([*(getattr(row, name) for row in rows), 0], kind)
+        return np.array([*map(attrgetter(name), rows), 0], kind)
 
     none = len(rows)
     row_of = {row.id: index for index, row in enumerate(rows)}

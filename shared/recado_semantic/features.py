@@ -53,6 +53,7 @@ WEIGHTS = {
 }
 
 _DAY = 86_400
+_NAMESAKES = 5  # a name that more chats share says ever less about each
 _LONG = 60  # terms; more length is no merit
 _USUAL = 10  # terms; nearly every document is longer, and has digits, so neither says anything for it
 _WIDE = 150  # terms; a document with more holds many words by chance
@@ -80,7 +81,7 @@ class ChatFeatures:
     def of(cls, question: Question, is_group: NDArray[np.bool_], similarity: Floats) -> "ChatFeatures":
         named_by = np.zeros((len(question.names), len(is_group)), np.float32)
         for row, name in zip(named_by, question.names, strict=True):
-            row[list(name.chats)] = 1
+            row[list(name.chats)] = min((_NAMESAKES / len(name.chats)) ** 0.5, 1)
         words, first_name = np.zeros((2, len(is_group)), np.float32)
         for word in question.words:
             if word.chats and not word.is_name:
@@ -155,8 +156,9 @@ def _name_features(messages: Columns, chats: ChatFeatures, hits: Sequence[WordHi
     speaks = np.zeros_like(chats.named_by)
     for row, name in zip(speaks, chats.named_by, strict=True):
         row[chat[(name[sender] > 0) & in_group]] = 1
-    names_here = np.maximum(speaks, chats.named_by).sum(axis=0)[chat]
-    is_contact = (named + chats.words > 0)[sender] & (sender == chat) & ~in_group
+    names_here = np.maximum(speaks, chats.named_by > 0).sum(axis=0)[chat]
+    strength = chats.named_by.max(axis=1, initial=0)
+    is_contact = (sender == chat) & ~in_group & (names_here == len(speaks))
     called_so = np.zeros(len(chat), np.float32)
     for hit in hits:
         if hit.word.is_capitalised:
@@ -167,12 +169,12 @@ def _name_features(messages: Columns, chats: ChatFeatures, hits: Sequence[WordHi
             called_so += (uses - 2 * own_uses) / (uses + 3)
     return {
         "chat_named": named[chat],
-        "share_of_names": names_here / max(len(speaks), 1),
+        "share_of_names": (strength @ np.maximum(speaks, chats.named_by > 0))[chat] / max(len(speaks), 1),
         "chat_words": chats.words[chat],
         "chat_similarity": chats.similarity[chat],
         "chat_uses_names": uses_of_names(hits, len(named))[chat],
         "speaker_named": np.maximum(named, chats.first_name)[sender] * (in_group | (sender == OWNER)),
-        "contact_named": is_contact & (names_here == len(speaks)),
+        "contact_named": np.maximum(named, (chats.words * _NAMESAKES**0.5).clip(0, 1))[sender] * is_contact,
         "another_speaker_named": (speaks.sum(axis=0)[chat] > 0) & (named[sender] == 0) & (names_here == 1),
         "author_is_called_so": called_so.clip(-1, 1),
     }

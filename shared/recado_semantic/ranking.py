@@ -6,6 +6,7 @@ neighbours on everything in `features`. Every figure comes from rows that the re
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,8 @@ from recado_semantic.vectors import OWNER, Columns, Prior, VectorCache, joined, 
 from recado_semantic.word_hits import WordHits, look_up_words
 from recado_speech.onnx_session import Floats
 
-_SEEDS = 100  # by embeddings, and as many by words
+_SEEDS = 100  # of one list by embeddings; one by words has half as many
+_SIZE_PENALTY = 0.7
 _OTHER_CHATS = 10  # each of which adds its best seed, however well another chat does
 _LIKELY_CHATS = 10
 _CHATS_READ = 3  # of those
@@ -81,11 +83,19 @@ class Ranker:
         chats = ChatFeatures.of(question, directory.is_group, self._chat_similarity(question, directory))
         named = np.flatnonzero((chats.named + chats.words > 0) & directory.is_selected)
         likely = named[np.argsort(-(chats.named_by.sum(axis=0) + chats.words)[named], kind="stable")][:_LIKELY_CHATS]
-        hits = look_up_words(connection, question.words, request.selection, directory.size, likely.tolist())
-        prior = _prior(request, chats, uses_of_names(hits, len(chats.words)), directory.is_selected)
+        hits = look_up_words(connection, question.words, request.selection, int(directory.sizes.sum()), likely.tolist())
+        by_chat = _chat_bonus(chats, uses_of_names(hits, len(chats.words)))
+        # Were every message as likely as the next, large chats would have all the seeds. So some go by chat.
+        by_size = (by_chat - _SIZE_PENALTY * np.log1p(directory.sizes)).astype(np.float32)
+        priors = [_prior(request, chats, bonus, directory.is_selected) for bonus in (by_chat, by_size)]
 
-        count = max(_SEEDS, request.limit)
-        seeds = _seeds(*_scored_by_words(hits, prior), count) if hits else set()
+        count = max(_SEEDS, request.limit // 2)
+        seeds: set[int] = set()
+        if hits:
+            messages, words = _scored_by_words(hits)
+            # A word that is also someone's name must not bury the messages that hold the rarest words.
+            for bonus in (*(prior(messages) for prior in priors), 0.1 * priors[0](messages)):
+                seeds |= _seeds(messages, words + bonus, count // 2)
         unembedded = _unembedded(connection, request) if self.encoder else 0
         if len(likely) and (unembedded or not self.encoder):  # no embedding can bring what a named chat said otherwise
             of_named = replace(request.selection, chat_ids=likely[:_CHATS_READ].tolist())
@@ -93,7 +103,8 @@ class Ranker:
         scorer = None
         if self.encoder and len(vectors):
             vector = self.encoder.encode([question.without_names])[0]
-            seeds |= _seeds(*vectors.nearest(vector, prior), count)
+            for shortlist, scores in vectors.nearest(vector, priors):
+                seeds |= _seeds(shortlist, scores, count)
             scorer = vectors.scorer(vector)
         candidates = load_candidates(connection, seeds, [it.clause.tsquery for it in question.words], request.selection)
         similarity, best_passage = _similarity(candidates, scorer)
@@ -129,7 +140,7 @@ class _Directory:
     latest_names: dict[int, str]
     is_group: NDArray[np.bool_]
     is_selected: NDArray[np.bool_]
-    size: int  # of the selected chats, in messages
+    sizes: Floats  # in messages; 0 if it is not selected
 
     @classmethod
     def load(cls, connection: Connection, selection: MessageFilter) -> "_Directory":
@@ -150,15 +161,29 @@ class _Directory:
         selected = [chat for chat in chats if wanted is None or chat.id in wanted]
         is_selected[[chat.id for chat in selected]] = True
         named = [(chat.id, chat.name) for chat in chats if chat.name and not chat.is_self]
-        size = sum(chat.message_count for chat in selected)
-        return cls(NameIndex([*named, *people]), dict(named[:_CHAT_NAMES_COMPARED]), is_group, is_selected, size)
+        sizes = np.zeros(len(is_group), np.float32)
+        sizes[[chat.id for chat in selected]] = [chat.message_count for chat in selected]
+        return cls(
+            _name_index((*sorted(named), *sorted(people))),
+            dict(named[:_CHAT_NAMES_COMPARED]),
+            is_group,
+            is_selected,
+            sizes,
+        )
 
 
-def _prior(request: SearchRequest, chats: ChatFeatures, name_uses: Floats, is_selected: NDArray[np.bool_]) -> Prior:
+_name_index = lru_cache(maxsize=_CACHES)(NameIndex)
+
+
+def _chat_bonus(chats: ChatFeatures, name_uses: Floats) -> Floats:
+    names = 1.5 * chats.named + chats.named_by.sum(axis=0) / max(len(chats.named_by), 1)
+    return np.asarray(names + name_uses + chats.words + 0.5 * chats.similarity, np.float32)
+
+
+def _prior(request: SearchRequest, chats: ChatFeatures, by_chat: Floats, is_selected: NDArray[np.bool_]) -> Prior:
     """Return the first pass's bonus for a message's chat, sender and time, in units of similarity."""
     selection, named = request.selection, chats.named
-    by_chat = 1.5 * named + chats.named_by.sum(axis=0) / max(len(chats.named_by), 1) + name_uses
-    by_chat = np.where(is_selected, by_chat + chats.words + 0.5 * chats.similarity, -np.inf).astype(np.float32)
+    by_chat = np.where(is_selected, by_chat, -np.inf).astype(np.float32)
     by_sender = np.maximum(named, chats.first_name)
     if selection.sender or selection.from_me:
         by_sender = np.full_like(named, -np.inf)
@@ -181,13 +206,13 @@ def _prior(request: SearchRequest, chats: ChatFeatures, name_uses: Floats, is_se
     return prior
 
 
-def _scored_by_words(hits: Sequence[WordHits], prior: Prior) -> tuple[Columns, Floats]:
+def _scored_by_words(hits: Sequence[WordHits]) -> tuple[Columns, Floats]:
     weights = word_weights(hits)
     every = joined(hit.messages for hit in hits)
     _, first, message_of = np.unique(every["id"], return_index=True, return_inverse=True)
     words = np.bincount(message_of, np.repeat(weights, [len(hit.messages["id"]) for hit in hits]))
     messages = taken(every, first)
-    return messages, np.where(words > 0, 3 * words + prior(messages), -np.inf).astype(np.float32)
+    return messages, np.where(words > 0, 3 * words, -np.inf).astype(np.float32)
 
 
 def _seeds(messages: Columns, scores: Floats, count: int) -> set[int]:

@@ -19,7 +19,8 @@ from recado_semantic.ranking import Ranker
 log = logging.getLogger(__name__)
 
 # Each statement is planned for its own words, and reads a few scattered pages through an index.
-_SESSION = """SET enable_seqscan = off; SET effective_io_concurrency = 0; SET max_parallel_workers_per_gather = 0;
+_SESSION = """SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+              SET effective_io_concurrency = 0; SET max_parallel_workers_per_gather = 0;
               SET statement_timeout = '20s'; SET default_transaction_read_only = on"""
 
 

@@ -1,6 +1,6 @@
 """The embeddings that one reader may see, held in memory, where a million are compared far sooner than in Postgres."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ MESSAGE_SQL = f"int8send(id) || int4send(chat_id) || int4send({SENDER_SQL}) || i
 _ROW = np.dtype([*MESSAGE.descr, ("bits", "u1", EMBEDDING_BYTES)])
 _BLOCK = 65_536  # rows, which fit a processor's cache
 _SAMPLE = 2000
-_SHORTLIST = 1500
+_SHORTLIST = 1000
 _LEAST_SPREAD = 0.25  # of similarities in a handful of messages, which say little about it
 
 Columns = dict[str, NDArray[Any]]
@@ -71,26 +71,27 @@ class VectorCache:
         mean, spread = usual.mean(), max(usual.std(), _LEAST_SPREAD)
         return lambda bits: (to_signs(bits) @ vector - mean) / spread
 
-    def nearest(self, vector: Floats, prior: Prior) -> tuple[Columns, Floats]:
-        """Return a shortlist of messages and their scores, which are their similarity plus their prior."""
-        signs = to_bits(vector)
+    def nearest(self, vector: Floats, priors: Iterable[Prior]) -> Iterator[tuple[Columns, Floats]]:
+        """For each prior, give a shortlist of messages and their scores, which are their similarity plus that prior."""
+        signs, scorer = to_bits(vector), self.scorer(vector)
         # Signs that differ in one more place have a product that is 2 less.
         per_bit = np.float32(-2 / max((self._sample @ to_signs(signs)).std(), WIDTH**0.5))
-        rough = []
+        similarities = []
         for block in self._blocks:
             distance = np.zeros(len(block["id"]), np.uint16)
             for column, word in zip(block["bits"], signs.view(np.uint64), strict=True):
                 distance += np.bitwise_count(column ^ word)
-            rough.append(distance * per_bit + prior(block))
-        shortlist = self._best(rough)
-        # One chat must not fill the list, so the best of the others are taken too.
-        if len(shortlist["id"]) >= _SHORTLIST:
-            chats = np.bincount(shortlist["chat"])
+            similarities.append(distance * per_bit)
+        for prior in priors:
+            rough = [similarity + prior(block) for block, similarity in zip(self._blocks, similarities, strict=True)]
+            shortlist = self._best(rough)
+            # One chat must not fill the list, so the best of the others are taken too.
+            chats = np.bincount(shortlist["chat"], minlength=1)
             if chats.max() > _SHORTLIST // 2:
                 for block, scores in zip(self._blocks, rough, strict=True):
                     scores[block["chat"] == chats.argmax()] = -np.inf
                 shortlist = joined([shortlist, self._best(rough)])
-        return shortlist, self.scorer(vector)(_bits_of(shortlist)) + prior(shortlist)
+            yield shortlist, scorer(_bits_of(shortlist)) + prior(shortlist)
 
     def _best(self, scores: list[Floats]) -> Columns:
         everything = np.concatenate(scores)

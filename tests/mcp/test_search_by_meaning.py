@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from recado_core.events import Alias, Contact, Edit, Quote, Revoke
 from recado_mcp.question_dates import split_off_period
-from recado_semantic.indexing import MOST_PASSAGES, PASSAGE_LENGTH, passages_of
+from recado_semantic.indexing import PASSAGE_LENGTH, passages_of
 from tests.support.embeddings import embed_all, real_encoder
 from tests.support.mcp_service import running_door
 from tests.support.reading import at, hide, notes, numbers, transcribe
@@ -207,7 +207,7 @@ def test_a_date_in_a_question_becomes_a_period(words, start, days, is_kept):
 @given(st.lists(st.sampled_from(["a", " ", "palavra ", "x" * 90]), max_size=300).map("".join))
 def test_passages_cover_a_text_without_gaps(text):
     covered = 0
-    for start, passage in (passages := passages_of(text)).items():
+    for start, passage in passages_of(text).items():
         assert start <= covered and text[start:].startswith(passage) and len(passage) < 1.2 * PASSAGE_LENGTH
         covered = start + len(passage)
-    assert covered == len(text) or len(passages) == MOST_PASSAGES
+    assert covered == len(text)

@@ -132,9 +132,11 @@ def test_a_filter_needs_no_query_and_a_cursor_needs_nothing_else(door, db):
         message(GROUP, "veja exemplo.com.br", sender=BRUNO, at=5),
         message(BRUNO, "veja com joao@exemplo.com.br", at=6),
         message(BRUNO, "veja você", from_me=True, at=7),
+        message(ANA, "", kind="call", detail={"outcome": "answered"}, at=900),
     )
     for arguments, expected in (
-        ({"kind": "call"}, [1]),
+        ({"kind": "call"}, [1, 8]),
+        ({"kind": "call", "query": "ligações perdidas"}, [1]),
         ({"kind": "event"}, [2]),
         ({"kind": "poll", "query": "*"}, [3]),
         ({"kind": "link"}, [4, 5]),

@@ -38,7 +38,7 @@ class ClosestLines(Messages):
 
 @tool("Search by meaning")
 def search_by_meaning(call: Call, arguments: SearchByMeaning) -> ClosestLines:
-    """Find what was said on WhatsApp when you do not know the exact words: "who asked about pets?". It gives the
+    """Find what was said on WhatsApp (zap) when you do not know the words: "who asked about pets?". It gives the
     closest lines, best first, which may not all be relevant. For every message with a word, use {search_messages}.
     """
     with call.database() as connection:

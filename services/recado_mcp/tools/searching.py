@@ -17,6 +17,7 @@ from recado_core.search.query import Query
 from recado_core.search.timeline import Position
 from recado_core.search.unsearched import Unsearched, count_unsearched
 from recado_core.text.escaping import escape_quoted
+from recado_core.text.words import words_of
 from recado_mcp.cursors import text_in_cursor
 from recado_mcp.definition import Arguments, Call, tool
 from recado_mcp.filters import KINDS, Filters
@@ -26,6 +27,7 @@ from recado_mcp.tools.reading import After, AnyChat, Before
 
 _KIND_SPELLINGS = {"audio": "voice", "transcript": "voice", "image": "photo", "file": "document", "pdf": "document"}
 _SPELLINGS_SHOWN = 10
+_MISSED = frozenset({"missed", "perdida", "perdidas"})
 _CHATS_SHOWN = 15
 _CHAT_TYPES = {"type": "string", "enum": ["direct", "groups"]}
 _KIND_NAMES = [kind for kind in KINDS if kind]
@@ -50,7 +52,7 @@ class SearchMessages(Arguments):
     after: After = ""
     before: Before = ""
     kind: Annotated[str, AfterValidator(_known_kind), Field(json_schema_extra={"enum": [*_KIND_NAMES]})] = ""
-    """Only this kind of message. `voice` is any audio."""
+    """Only this kind of message. `voice` is any audio. With `call`, the query `missed` works."""
     chats: Annotated[Literal["", "direct", "groups"], WithJsonSchema(_CHAT_TYPES)] = ""
     """Only direct chats, or only groups."""
     mentions_me: bool = False
@@ -75,9 +77,12 @@ def search_messages(call: Call, arguments: SearchMessages) -> Hits:
     with call.database() as connection:
         filters, typed, beyond = _request(call, connection, arguments)
         selection = filters.selection(call)
+        if filters.kind == "call" and not _MISSED.isdisjoint(words_of(typed)):  # a call has no words of its own
+            selection = replace(selection, missed_calls=True)
+        words = "" if selection.missed_calls else typed
         found = search(
             connection,
-            typed,
+            words,
             selection,
             arguments.limit + 1,
             beyond,
@@ -93,9 +98,9 @@ def search_messages(call: Call, arguments: SearchMessages) -> Hits:
         edge = page.lines[-1] if page.lines and len(found.positions) > len(page.lines) else None
         count = HitCount(len(page.lines))
         if edge or beyond:
-            count = count_hits(connection, found.query, selection, [] if beyond else found.positions)
+            count = count_hits(connection, found.query, selection, found.positions)
         summary = _summary(connection, count, with_chats=not beyond)
-        unsearched = count_unsearched(connection, selection) if typed else Unsearched()
+        unsearched = count_unsearched(connection, selection) if words else Unsearched()
         notes = bridge_notes(call) + _spelling_notes(found) + unsearched.notes(call.offers("around"))
         notes += outage_notes(
             call, connection, edge.at if edge else filters.after, beyond.at if beyond else filters.before
@@ -105,7 +110,7 @@ def search_messages(call: Call, arguments: SearchMessages) -> Hits:
 
     lines = page.in_order()
     cursor = filters.cursor("search", edge.at, edge.number, typed) if edge else None
-    body = [*(page.texts[line.number] for line in lines), summary] if lines else [_no_match(call, typed)]
+    body = [*(page.texts[line.number] for line in lines), summary] if lines else [_no_match(call, words)]
     if lines and not beyond and call.offers("around"):
         body.append(_("For a hit's context, call read_messages with its number as `around`."))
     if cursor:

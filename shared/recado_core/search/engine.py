@@ -5,10 +5,11 @@ Postgres would choose by statistics, which fail on words that are common apart a
 ago. So a short walk comes first, and what it finds decides. The index of terms is then asked about the latest weeks,
 and about older ones only if needed.
 
-The SQL in this package keeps the planner to that choice with four fences, none of which changes a result:
+The SQL in this package keeps the planner to that choice with five fences, none of which changes a result:
 - `OFFSET 0` plans a subquery by itself, so an outer ORDER BY or LIMIT cannot tempt it onto the index of times.
 - `WITH ... AS MATERIALIZED` plans for every row, not for a lucky early one.
 - `(condition) IS TRUE` and `column + 0` hide a condition from every index.
+- `(SELECT value)` hides a value from the statistics, so the planner takes it to be rare.
 - A `ClientCursor` spells the values out, so that statement is planned for them and not once for any.
 """
 
@@ -16,10 +17,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from psycopg import ClientCursor
 
-from recado_core.db.connection import Connection, as_array, scalar
+from recado_core.db.connection import Connection, scalar
 from recado_core.search.mentions import owner_mention_terms, with_mentions
 from recado_core.search.query import Clause, Query
 from recado_core.search.spelling import spellings_in_use
@@ -27,10 +29,11 @@ from recado_core.search.terms import LINK_TERM
 from recado_core.search.timeline import MessageFilter, Position
 
 MOST_COUNTED = 250  # hits, in a large archive, where counting on would take many times as long as the search
-_SMALL_ARCHIVE = 30_000  # messages; up to this, every hit is counted
+_SMALL_ARCHIVE, _MOST_COUNTED_IN_SMALL = 30_000, 2000  # messages, and hits
 _FIRST_WALK, _SECOND_WALK = 300, 3000  # messages
 _WORTH_WALKING = 4  # hits in the first walk
 _FIRST_DAYS, _MOST_DAYS = 20.0, 500.0  # of one look-up
+_FEW_CHATS = 10
 _MISSPELT_LENGTHS = range(4, 25)
 _MISSPELT_WORDS = 3
 
@@ -84,21 +87,40 @@ def search(
 def count_hits(
     connection: Connection, query: Query, selection: MessageFilter, newest: Sequence[Position] = ()
 ) -> HitCount:
-    """Count a query's matches, going on from the `newest` if the caller has them."""
-    if (scalar(connection, "SELECT sum(message_count) FROM chat") or 0) <= _SMALL_ARCHIVE:
-        selected, values = selection.condition()
-        return _count_by_chat(
-            connection, f"{_match_condition(query)} AND {selected}", values | {"query": query.tsquery}
-        )
-    hits = [*newest, *newest_matches(connection, query, selection, MOST_COUNTED + 1 - len(newest), *newest[-1:])]
-    if len(hits) > MOST_COUNTED:
+    """Count a query's matches. Several `newest` in a row, from any page, let it stop sooner."""
+    start = None
+    if len(newest) > 1:
+        # At their rate, this far back holds enough, and the index need not list a common word's older messages.
+        days = (newest[0].at - newest[-1].at) / timedelta(1) * 3 * MOST_COUNTED / len(newest)
+        start = newest[0].at - timedelta(days) if days <= _MOST_DAYS else None
+    count = _count(connection, query, selection, MOST_COUNTED + 1, start, newest[0] if start else None)
+    if start and count.total <= MOST_COUNTED:
+        count = _count(connection, query, selection, MOST_COUNTED + 1)
+    if count.total <= MOST_COUNTED:
+        return count
+    if scalar(connection, "SELECT sum(message_count) FROM chat") > _SMALL_ARCHIVE:
         return HitCount(MOST_COUNTED, is_exact=False)
-    return _count_by_chat(connection, "id = ANY (%(ids)s::bigint[])", {"ids": as_array([hit.id for hit in hits])})
+    count = _count(connection, query, selection, _MOST_COUNTED_IN_SMALL + 1)
+    return count if count.total <= _MOST_COUNTED_IN_SMALL else HitCount(_MOST_COUNTED_IN_SMALL, is_exact=False)
 
 
-def _count_by_chat(connection: Connection, condition: str, values: dict[str, object]) -> HitCount:
-    statement = f"SELECT chat_id, count(*) FROM message WHERE {condition} GROUP BY chat_id"
-    by_chat = dict(sorted(ClientCursor(connection).execute(statement, values), key=lambda row: (-row[1], row[0])))
+def _count(
+    connection: Connection,
+    query: Query,
+    selection: MessageFilter,
+    limit: int,
+    start: datetime | None = None,
+    end: Position | None = None,
+) -> HitCount:
+    statement = """WITH hits AS MATERIALIZED ({hits})
+                   SELECT chat_id, count(*) FROM (SELECT chat_id FROM hits LIMIT %(limit)s::int) counted GROUP BY 1"""
+    if query.required:
+        rows = _from_index(connection, statement, query, selection, limit, start, end, may_be_common=True)
+    else:
+        walk, values = selection.walk("at, id, chat_id", limit, None, also=_match_condition(query))
+        values |= {"query": query.tsquery, "limit": limit}
+        rows = connection.execute(statement.format(hits=walk), values).fetchall()
+    by_chat = dict(sorted(rows, key=lambda row: (-row[1], row[0])))
     return HitCount(sum(by_chat.values()), by_chat=by_chat)
 
 
@@ -156,17 +178,33 @@ def _walk(
 def _look_up(
     connection: Connection, query: Query, selection: MessageFilter, limit: int, start: datetime | None, end: Position
 ) -> list[Position]:
-    """Return the newest hits between two moments, through the index of terms."""
+    """Return the newest hits between two moments."""
+    statement = "SELECT at, id FROM ({hits} OFFSET 0) hits ORDER BY at DESC, id DESC LIMIT %(limit)s::int"
+    return list(map(Position._make, _from_index(connection, statement, query, selection, limit, start, end)))
+
+
+def _from_index(
+    connection: Connection,
+    statement: str,
+    query: Query,
+    selection: MessageFilter,
+    limit: int,
+    start: datetime | None,
+    end: Position | None,
+    may_be_common: bool = False,
+) -> list[Any]:
+    """Run a statement whose `{hits}` are the matches between two moments, found through the index of terms."""
     selected, values = selection.condition(end)
     values |= {"query": query.tsquery, "limit": limit, "start": start}
     indexed = _match_condition(query)
+    if selection.walks_at_once > _FEW_CHATS and not may_be_common:
+        # The planner adds up a guess for each of a word's forms, and would rather read all of these chats.
+        indexed = "terms @@ (SELECT %(query)s::tsquery)"
     if start:
         periods = "SELECT generate_series((period_of(%(start)s))[1], (period_of(%(at)s))[1])"
         indexed, selected = f"{indexed} AND period_of(at) && ARRAY({periods})", f"{selected} AND at >= %(start)s"
-    statement = """SELECT * FROM (SELECT at, id FROM message WHERE {} AND {} OFFSET 0) hits
-                   ORDER BY at DESC, id DESC LIMIT %(limit)s::int"""
+    hits = f"SELECT at, id, chat_id FROM message WHERE {indexed} AND"
     if replace(selection, in_groups=None) == MessageFilter():
-        rows = connection.execute(statement.format(indexed, f"({selected}) IS TRUE"), values, binary=True)
-    else:  # the filter may be far rarer than the words
-        rows = ClientCursor(connection).execute(statement.format(indexed, selected), values)
-    return list(map(Position._make, rows.fetchall()))
+        return connection.execute(statement.format(hits=f"{hits} ({selected}) IS TRUE"), values, binary=True).fetchall()
+    # The filter may be far rarer than the words.
+    return ClientCursor(connection).execute(statement.format(hits=f"{hits} {selected}"), values).fetchall()

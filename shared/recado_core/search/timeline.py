@@ -25,6 +25,7 @@ class MessageFilter:
     after: datetime | None = None  # inclusive
     before: datetime | None = None
     in_groups: bool | None = None  # None: groups and direct chats alike
+    missed_calls: bool = False
 
     def condition(self, before: Position | None = None) -> tuple[str, dict[str, Any]]:
         """Return the SQL condition for the selected messages before a position, and its parameters."""
@@ -65,6 +66,7 @@ class MessageFilter:
         wanted = {
             in_chats: self.chat_ids is not None,
             "from_me": self.from_me,
+            "detail ->> 'outcome' = 'missed' AND NOT from_me": self.missed_calls,
             self.chat_type_condition: self.in_groups is not None,
             "at >= %(after)s": self.after,
             "at < %(before)s": self.before,
