@@ -7,6 +7,7 @@ BENCHMARKS = (
     "voice",
     "pipeline",
     "ingest",
+    "phone",
     "reading",
     "meaning",
     "meaning_at_scale",

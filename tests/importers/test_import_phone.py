@@ -135,6 +135,7 @@ def test_an_android_folder_brings_every_kind_of_content(db, run_import, tmp_path
         ("EDITED", None),
     ]
     assert db.rows("SELECT target, from_me, emoji FROM reaction") == [("TEXT", True, "👍")]
+    assert db.rows("SELECT target, choices FROM vote") == [("POLL", [hashlib.sha256(b"Domingo").hexdigest()])]
     assert db.rows("SELECT wa_id, on_disk, media.text FROM media JOIN message ON id = message_id ORDER BY at") == [
         ("VOICE", True, None),
         ("HEARD", False, "bom dia"),
@@ -214,7 +215,7 @@ def test_rows_merge_with_live_ones_and_undo_takes_back_only_the_import(db, archi
 
     archive_services.run("imports", "undo", "1", "--yes")
     assert stored(db, "kind, text, state, sha256") == before
-    assert db.value("SELECT count(*) FROM reaction") == 0
+    assert db.value("SELECT (SELECT count(*) FROM reaction) + (SELECT count(*) FROM vote)") == 0
     assert list(archive_services.settings.folder("media").glob("*")) == []
 
 
@@ -353,6 +354,7 @@ def test_an_iphone_backup_or_the_macs_folder_brings_whatsapps_files_alone(db, ru
     chats = db.rows("SELECT name, message_count FROM chat WHERE message_count > 0 ORDER BY name")
     assert chats == [("Ana Souza", 7), ("Obra", 1)]
     assert db.rows("SELECT from_me, emoji FROM reaction ORDER BY 1") == [(False, "👍"), (True, "🙏")]
+    assert db.value("SELECT jid FROM vote JOIN chat ON id = sender_id") == ANA
 
 
 @pytest.mark.parametrize("keeps", [False, True])

@@ -71,7 +71,7 @@ def import_(
 
 
 @commands.command(hidden=True)
-def narrow_import(folder: Path, listing: Path, key_file: KeyFile = None, app: App = None) -> None:
+def narrow_import(folder: Path, listing: Path, given: str = "", key_file: KeyFile = None, app: App = None) -> None:
     """For ./recado: if this list of a folder's files is a phone's backup, leave in it only those that are needed."""
     from recado_core.phone_backups.file_tree import FileTree, tree_of_folder
     from recado_core.phone_backups.selection import needed_paths
@@ -82,7 +82,7 @@ def narrow_import(folder: Path, listing: Path, key_file: KeyFile = None, app: Ap
     tree = FileTree(
         dict.fromkeys(names, 0) | dict(here.sizes), lambda name: here.read(name) if name in here.sizes else iter(())
     )
-    if needed := needed_paths(tree, _credentials(key_file), app or ""):
+    if needed := needed_paths(tree, _credentials(key_file), app or "", given):
         listing.write_bytes(b"".join(os.fsencode(f"./{name}\0") for name in needed))
 
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Any
 from uuid import uuid4
 
@@ -37,6 +37,8 @@ from recado_core.identifiers import user_of
 from recado_core.jobs import queue
 from recado_core.people.lookup import find_chat
 from recado_core.people.names import ChatRef
+from recado_core.phone_backups.credentials import BackupCredentials
+from recado_core.phone_backups.selection import WhatsAppApp, pack_path
 from recado_core.storage.disk_space import check_room
 from recado_core.storage.zips import chunks_of
 
@@ -94,10 +96,29 @@ class _ZipResponse(StreamingResponse):
 
 
 def import_file(
-    file: IO[bytes], file_name: str, options: ImportOptions, connection: Connection, settings: Settings
+    file: IO[bytes],
+    options: UploadOptions,
+    credentials: BackupCredentials,
+    app: WhatsAppApp,
+    connection: Connection,
+    settings: Settings,
 ) -> JobStatus:
+    """Import a form's file. A phone's backup is decrypted here, so that its key goes no further."""
     path = _receive(chunks_of(file), settings, MAX_IMPORT_BYTES)
-    return _start_import(connection, ImportArguments(**vars(options), upload=path.name, file_name=file_name))
+    with ExitStack() as stack:
+        removal = stack.enter_context(ExitStack())
+        removal.callback(path.unlink)
+        if backup := pack_path(path, credentials, app, stack, PurePosixPath(options.file_name).name or "upload"):
+            return import_chunks(backup, options, connection, settings)
+        removal.pop_all()
+    return _start_import(connection, ImportArguments(**vars(options), upload=path.name))
+
+
+def import_chunks(
+    chunks: Iterable[bytes], options: UploadOptions, connection: Connection, settings: Settings
+) -> JobStatus:
+    path = _receive(chunks, settings, MAX_IMPORT_BYTES)
+    return _start_import(connection, ImportArguments(**vars(options), upload=path.name))
 
 
 @router.post("/imports")

@@ -19,6 +19,7 @@ LEFT_ALONE = (
     "lane_position",
     "job",
     "speech_engine",
+    "backlog_rate",
     "sign_in",
     "alert",
     "preview",

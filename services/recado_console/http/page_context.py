@@ -31,7 +31,9 @@ from recado_core.text.characters import storable
 
 Tone = Literal["good", "warn", "bad"]
 MAX_CHOICES = 200  # of chats that match a name
+SECRET_FIELD = "secret"  # what is typed into it is never kept, not even to fill the form in again
 _CHAT_FIELDS = {"chat", "chats", "who"}
+_NOT_KEPT = ("result_key", SECRET_FIELD)
 _LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
@@ -80,7 +82,7 @@ class PageContext:
     def posted(self) -> dict[str, str]:
         """The form's text fields, trimmed."""
         fields = {name: as_posted(value) for name, value in self.form.items() if isinstance(value, str)}
-        kept = {name: value for name, value in fields.items() if "\0" not in name and name != "result_key"}
+        kept = {name: value for name, value in fields.items() if "\0" not in name and name not in _NOT_KEPT}
         return {"form_id": self.request.scope["path"]} | kept
 
     @property

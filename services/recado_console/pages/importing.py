@@ -1,15 +1,20 @@
-"""Uploading a chat export, answering what the import asks, and undoing it."""
+"""Uploading a phone's backup or a chat export, answering what the import asks, and undoing it."""
 
 from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
 
 from recado_console.api import archive, imports
+from recado_console.folder_upload import tree_of_upload
 from recado_console.http.dependencies import Config, Database
-from recado_console.http.page_context import Context, Page, redirect
-from recado_core.api.imports import ImportOptions, undo_warning
+from recado_console.http.page_context import SECRET_FIELD, Context, Page, PageContext, redirect
+from recado_core.api.imports import undo_warning
+from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
+from recado_core.phone_backups.credentials import BackupCredentials
+from recado_core.phone_backups.selection import WhatsAppApp, needed_paths, pack, select_files
 
 router = APIRouter(prefix="/import")
-PAGE = Page(router, "/import", N_("Import a chat"), "upload", "archive", N_("Older history from WhatsApp"))
+PAGE = Page(router, "/import", N_("Import"), "upload", "archive", N_("Older history from WhatsApp"))
 
 
 @router.get("")
@@ -20,8 +25,29 @@ def show(ctx: Context, connection: Database) -> Response:
 @router.post("")
 def upload(ctx: Context, connection: Database, settings: Config) -> Response:
     name, file = ctx.file("file")
-    job = archive.import_file(file, name, ImportOptions(chat=ctx.text("chat")), connection, settings)
+    options = archive.UploadOptions(chat=ctx.text("chat"), file_name=name)
+    job = archive.import_file(file, options, *_backup_fields(ctx), connection, settings)
     return redirect(f"/import/{job.id}")
+
+
+@router.post("/folder/needed")
+def list_needed_files(ctx: Context) -> Response:
+    """Answer a folder's list of files with those to upload."""
+    if needed := needed_paths(tree_of_upload(ctx.file("file")[1]), *_backup_fields(ctx)):
+        return JSONResponse(needed)
+    raise _no_backup()
+
+
+@router.post("/folder")
+def upload_folder(ctx: Context, connection: Database, settings: Config) -> Response:
+    (name, file), (credentials, app) = ctx.file("file"), _backup_fields(ctx)
+    tree = tree_of_upload(file)
+    if not (files := select_files(tree, credentials, app)):
+        raise _no_backup()
+    options = archive.UploadOptions(file_name=name)
+    return redirect(
+        f"/import/{archive.import_chunks(pack(tree, files, credentials), options, connection, settings).id}"
+    )
 
 
 @router.post("/undo/{import_id}")
@@ -51,3 +77,14 @@ def answer(job_id: int, ctx: Context, connection: Database) -> Response:
 def discard(job_id: int, ctx: Context, connection: Database, settings: Config) -> Response:
     archive.discard(job_id, connection, settings)
     return ctx.flash(_("The upload was dropped. Nothing was imported."), "/import")
+
+
+def _backup_fields(ctx: PageContext) -> tuple[BackupCredentials, WhatsAppApp]:
+    apps: dict[str, WhatsAppApp] = {"whatsapp": "whatsapp", "business": "business"}
+    return BackupCredentials(str(ctx.form.get(SECRET_FIELD, ""))), apps.get(ctx.text("app"), "")
+
+
+def _no_backup() -> Refusal:
+    return Refusal(
+        _("This folder holds no phone's backup. Choose the one with Databases and Media in it, or with Manifest.db.")
+    )

@@ -1,19 +1,15 @@
 """What a person can send: a small function for each kind, and the table that chooses among them."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 from recado_core.events import LAST_TIME, option_digest
+from recado_core.text.vcards import describe_vcard
 from recado_gateway.convert import business, native_flow
 from recado_gateway.convert.envelope import Detail, seconds_of, unix_seconds
 from recado_gateway.convert.parts import Content, attachment_of, lines, notice, on_the_phone
 from recado_gateway.protos import e2e
 
-_VCARD_VALUE = re.compile(
-    r"^(?:item\d+\.)?(?:TEL|EMAIL|ORG|TITLE|ADR|URL|NOTE|X-WA-BIZ-\w{1,20})\b[^:\n]{0,200}:(.*)",
-    re.IGNORECASE | re.MULTILINE,
-)
 _CALL_OUTCOMES = {
     e2e.CallLogMessage.CONNECTED: "answered",
     e2e.CallLogMessage.ACCEPTED_ELSEWHERE: "answered",
@@ -78,11 +74,9 @@ def _live_location(place: e2e.LiveLocationMessage) -> Content:
 
 
 def _contacts(*cards: e2e.ContactMessage) -> Content:
-    def describe(card: e2e.ContactMessage) -> str:
-        values = filter(None, (value.strip("; \r") for value in _VCARD_VALUE.findall(card.vcard)))
-        return ": ".join(filter(None, (card.displayName, ", ".join(values))))
-
-    return Content("contact", lines(*map(describe, cards)), {"count": len(cards)})
+    return Content(
+        "contact", lines(*(describe_vcard(card.vcard, card.displayName) for card in cards)), {"count": len(cards)}
+    )
 
 
 def _poll(poll: e2e.PollCreationMessage) -> Content:

@@ -9,6 +9,7 @@ from recado_core.archive import attachments, files, retranscription
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.jobs import queue
 from recado_core.jobs.queue import Priority
+from recado_core.status.backlog import measure_rates
 from recado_core.vocabulary import stored
 from recado_core.vocabulary.lists import load_copy, save_copy
 from recado_worker.media.download.budget import now_affordable
@@ -67,6 +68,10 @@ def apply_retention(job: Job) -> None:
                 files.release(job.connection, batch, days)
 
 
+def measure_backlog(job: Job) -> None:
+    measure_rates(job.connection)
+
+
 def _batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
@@ -86,5 +91,6 @@ def remove_stray_files(job: Job) -> None:
 
 
 HANDLERS = {
-    run.__name__: Handler(run) for run in (request_missing, correct, erase, apply_retention, remove_stray_files)
+    run.__name__: Handler(run)
+    for run in (request_missing, measure_backlog, correct, erase, apply_retention, remove_stray_files)
 }

@@ -308,6 +308,7 @@ TABLES: Mapping[str, TableRules] = {
     "preference": _IMPERSONAL,
     "sign_in": _IMPERSONAL,
     "speech_engine": _IMPERSONAL,
+    "backlog_rate": _IMPERSONAL,
     "webhook": _IMPERSONAL,
     "vocabulary": _exempt("it holds the owner's own word lists"),
     "address": TableRules(

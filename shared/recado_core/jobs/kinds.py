@@ -51,6 +51,7 @@ KINDS = {
     "correct": JobKind("maintenance"),
     "erase": JobKind("maintenance"),
     "request_missing": JobKind("maintenance", every_seconds=60),
+    "measure_backlog": JobKind("maintenance", every_seconds=60),
     "apply_retention": JobKind("maintenance", every_seconds=600),
     "remove_stray_files": JobKind("maintenance", every_seconds=3600),
     "expire": JobKind("maintenance", every_seconds=30),

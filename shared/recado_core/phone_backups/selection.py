@@ -30,7 +30,7 @@ _ANDROID_MEDIA = re.compile(r"Media/(?!\.|WallPaper/|[^/]*Profile Photos/)(?!.*/
 # The others hold the account's secret keys, among much else.
 _APPLE_DATABASES = re.compile(r"(ChatStorage|ContactsV2|CallHistory|LID)\.sqlite(-wal)?")
 _APPLE_MEDIA = re.compile(r"Message/Media/(?![^/]*status)(?!.*\.(thumb|mmsthumb|favicon)$)(?!(.*/)?\.\./).+")
-_KEY_FILE = re.compile(rb"(?!.*\d[:.]\d\d\D).{0,400}", re.DOTALL)  # short, and with no time of day
+_KEY_FILE = re.compile(rb"(?!.*\d[:.]\d\d\D).{1,400}", re.DOTALL)  # short, and with no time of day
 
 
 class BackupFile(NamedTuple):
@@ -57,10 +57,10 @@ def select_files(
     return []
 
 
-def needed_paths(tree: FileTree, credentials: BackupCredentials, app: WhatsAppApp) -> list[str]:
+def needed_paths(tree: FileTree, credentials: BackupCredentials, app: WhatsAppApp, given: str = "") -> list[str]:
     """The paths to bring from a folder that lies elsewhere. Only an iPhone's manifest need be readable."""
-    paths = [file.source for file in select_files(tree, credentials, app)]
-    folder, name = _split(_find_main_file(tree, app))
+    paths = [file.source for file in select_files(tree, credentials, app, given)]
+    folder, name = _split(given or _find_main_file(tree, app))
     manifests = [f"{folder}Manifest.{ending}" for ending in ("db", "plist")] if name == "Manifest.db" else []
     return paths + [path for path in manifests if path in tree.sizes]
 
@@ -117,8 +117,11 @@ def _find_main_file(tree: FileTree, app: WhatsAppApp) -> str:
         return ""
     depth = min(path.count("/") for path in found)
     found = [path for path in found if path.count("/") == depth]
-    if any(_is_other_import(tree, path) for path in high if path.count("/") <= depth):
-        return ""
+    beside = {_split(path)[0] for path in found}
+    for path in high:
+        folder, name = _split(path)
+        if (name in BRIDGE_DATABASES and path.count("/") <= depth) or (folder in beside and _is_export(tree, path)):
+            return ""
     by_app: dict[str, list[str]] = {}
     for path in found:
         by_app.setdefault("business" if re.search("w4b|Business/|SMB", path) else "whatsapp", []).append(path)
@@ -130,12 +133,11 @@ def _find_main_file(tree: FileTree, app: WhatsAppApp) -> str:
     return max(found, key=lambda it: ("increment" not in it, not re.search(r"crypt1?[0-47-9]$", it), it))
 
 
-def _is_other_import(tree: FileTree, path: str) -> bool:
-    """Whether this is another bridge's database or a chat export's text, which a file that holds a key is not."""
+def _is_export(tree: FileTree, path: str) -> bool:
+    """Whether this is a chat export's text, which a file that holds the key may be named like."""
     name = _split(path)[1].lower()
-    if name == "_chat.txt" or ("whatsapp" in name and name.endswith(".txt")):
-        return not _KEY_FILE.fullmatch(tree.head(path).replace(b"\0", b""))
-    return name in BRIDGE_DATABASES
+    is_named_so = name == "_chat.txt" or ("whatsapp" in name and name.endswith(".txt"))
+    return is_named_so and not _KEY_FILE.fullmatch(tree.head(path).replace(b"\0", b""))
 
 
 def _choose(by_app: Mapping[str, T], app: WhatsAppApp) -> T:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
+from recado_core.status.backlog import time_left
 from recado_core.text.formatting import format_number
 
 # The view `unembedded_message` would visit each message's row, and there may be a million.
@@ -26,12 +27,14 @@ def indexing_status(connection: Connection, settings: Settings) -> IndexingStatu
     """Report on the whole archive, for its owner: the files that are still to be read, then the embeddings."""
     files: int = scalar(connection, "SELECT waiting FROM media_backlog")  # first, since reading one queues its message
     embeddings = _embedding_status(connection, settings)
-    if not files:
+    if not (files or embeddings.waiting):
         return embeddings
-    sentence = _("Files still to be fetched or read: {count}.").format(count=format_number(files))
-    return IndexingStatus(
-        files + embeddings.waiting, f"{sentence} {embeddings.sentence}" if embeddings.waiting else sentence
+    sentences = (
+        _("Files still to be fetched or read: {count}.").format(count=format_number(files)) if files else "",
+        embeddings.sentence if embeddings.waiting else "",
+        time_left(connection, settings),
     )
+    return IndexingStatus(files + embeddings.waiting, " ".join(filter(None, sentences)))
 
 
 def _embedding_status(connection: Connection, settings: Settings) -> IndexingStatus:

@@ -19,6 +19,8 @@ from recado_core.events import (
     Quote,
     Reaction,
     Revoke,
+    Vote,
+    option_digest,
 )
 from recado_core.identifiers import is_group, is_person
 from recado_core.storage.foreign_sqlite import columns_of, read_table
@@ -268,10 +270,14 @@ class AndroidReader:
         return map(_AddOn._make, self._database.execute(query))
 
     def _responses(self, message: Message, related: Related) -> Iterator[Event]:
+        options = {option.id: str(option.option_name) for option in related.get("option", ())}
         for add_on in related.get("add_on", ()):
             authored = self._authored(message.chat, add_on, int(add_on.timestamp or 0) // 1000 or message.at)
             if add_on.reaction:
                 yield Reaction(**authored, target=message.id, emoji=add_on.reaction)
+            elif add_on.choices:
+                chosen = (options.get(int(number)) for number in add_on.choices.split(","))
+                yield Vote(**authored, target=message.id, choices=[option_digest(it) for it in chosen if it])
 
     def _call(self, row: Any) -> ConvertedRow:
         other, group = self._jids.get(row.jid_row_id), self._jids.get(row.group_jid_row_id)

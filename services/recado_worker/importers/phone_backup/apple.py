@@ -17,6 +17,8 @@ from recado_core.events import (
     Quote,
     Reaction,
     Revoke,
+    Vote,
+    option_digest,
 )
 from recado_core.identifiers import is_group, is_person, lid_jid, looks_like_number, phone_jid
 from recado_core.phone_backups.protobuf import bytes_at, number_at, text_at, values_at
@@ -188,7 +190,7 @@ class AppleReader:
         )
         converted = ConvertedRow([message], str(media.zmedialocalpath or "") if media and message.attachment else "")
         if receipts:
-            converted.responses = list(_reactions(message, receipts))
+            converted.responses = [*_reactions(message, receipts), *_votes(message, receipts)]
         return converted
 
 
@@ -260,6 +262,18 @@ def _reactions(message: Message, receipts: object) -> Iterator[Event]:
 
 def _options(receipts: object) -> list[str]:
     return [text_at(option, 1) for option in values_at(receipts, 8, 3)]
+
+
+def _votes(poll: Message, receipts: object) -> Iterator[Event]:
+    if poll.kind != "poll":
+        return
+    options = dict(enumerate(_options(receipts)))
+    for field in (5, 6):  # others' votes, and the one without an address, which is taken to be this phone's
+        for vote in values_at(receipts, 8, field):
+            voter = jid_from(text_at(vote, 4))
+            choices = [option_digest(options[number]) for number in values_at(vote, 1) if number in options]
+            if choices and (voter or field == 6):
+                yield Vote(chat=poll.chat, sender=voter, from_me=not voter, at=poll.at, target=poll.id, choices=choices)
 
 
 def _call(row: Any, group: Any, person: Any) -> ConvertedRow:
