@@ -5,7 +5,7 @@ from typing import Any
 
 from recado_core.db.connection import Connection
 from recado_core.i18n import N_, _
-from recado_core.search.timeline import MessageFilter, earliest, latest
+from recado_core.search.timeline import MessageFilter, earliest
 from recado_core.status.bridge import Health
 from recado_core.text.formatting import local_time
 from recado_mcp.definition import Call
@@ -90,19 +90,18 @@ def start_notes(call: Call, connection: Connection, selection: MessageFilter) ->
 
 def _may_lack_history(call: Call, connection: Connection, selection: MessageFilter, start: datetime | None) -> bool:
     """Whether the read reaches the edge of all that is stored. A chat that starts well after it simply began then."""
-    everything = MessageFilter(call.token.chat_ids)
-    oldest, newest = earliest(connection, everything, 1), latest(connection, everything, 1)
-    if not (oldest and newest):
+    span: Any = connection.execute("SELECT min(first_at) AS first, max(last_at) AS last FROM chat").fetchone()
+    if not (span.first and span.last):
         return True
-    edge = oldest[0].at
+    edge: datetime = span.first
     if asked := selection.after or selection.before:
         if asked <= edge:
             return True
         if selection.after:
             return False
-    if newest[0].at - edge < _THIN_ARCHIVE:
+    if span.last - edge < _THIN_ARCHIVE:
         return True
-    return start is not None and selection.chat_ids != everything.chat_ids and start - edge < _NEAR_THE_EDGE
+    return start is not None and selection.chat_ids != call.token.chat_ids and start - edge < _NEAR_THE_EDGE
 
 
 def _outage_note(call: Call, outage: Any) -> str:
