@@ -9,7 +9,8 @@ from recado_speech.parakeet.recogniser import STEERING, UNCERTAIN_BELOW, Parakee
 from recado_speech.recogniser import PieceTask
 from recado_speech.whisper.recogniser import MORE_TEXT, MOST_PIECES_FOR_LANGUAGE, WhisperRecogniser
 
-GIBBERISH_BELOW = -0.6  # Parakeet's mean log probability
+# Parakeet's mean log probability: above it for Portuguese in noise, below it for a language that it does not know.
+GIBBERISH_BELOW = -0.45
 
 
 class RoutingRecogniser:
@@ -36,8 +37,10 @@ class RoutingRecogniser:
         best = self._parakeet.best_hypothesis(longest, fallback)
         if best.language in STEERING and not best.has_drifted and best.log_probability > UNCERTAIN_BELOW:
             return best.language
-        seems_usual = best.language == fallback and best.log_probability > GIBBERISH_BELOW
-        return self._whisper.detect_language(tasks, fallback, favour_strongly=seems_usual)
+        # The drift is only ever towards English, so a doubtful Portuguese text still outweighs a doubtful Whisper.
+        if best.language == "pt" and best.log_probability > GIBBERISH_BELOW:
+            return self._whisper.detect_language(tasks, "pt", unless_sure=True)
+        return self._whisper.detect_language(tasks, fallback)
 
     def recognise(self, tasks: Sequence[PieceTask]) -> list[Segment]:
         others = [task for task in tasks if task.language not in STEERING]

@@ -3,7 +3,6 @@
 BENCH_VOICE        sets from voice_sets.py, or folders with a manifest.tsv, split by commas (default: every set)
 BENCH_VOICE_WHO    any of default, whisper, fast, backlog, accurate (default: all)
 BENCH_VOICE_MODEL  the Whisper model of every contender but the default (default: small)
-BENCH_VOICE_NAMES  if set, everyone gets the names in the references as a vocabulary
 
 Recado detects each note's language, with Portuguese as the usual one, and takes a note at a time, as its worker does.
 """
@@ -58,11 +57,13 @@ def main():
         contender.run(next(iter(sets.values()))[:1], "")  # a first call is slow for everyone
         print(f"{'set':12}{'notes':>6}{'audio, s':>10}{'WER, %':>8}{'empty':>7}{'s':>8}{'CPU s':>8}{'median s':>10}")
         for name, notes in sets.items():
-            print(f"{name[-12:]:12}{measure(contender, notes)}", flush=True)
+            print(
+                f"{name[-12:]:12}{measure(contender, notes, names_in(notes) if name == 'vocabulary' else [])}",
+                flush=True,
+            )
 
 
-def measure(contender, notes):
-    names = names_in(notes) if os.environ.get("BENCH_VOICE_NAMES") else []
+def measure(contender, notes, names):
     began, cpu_began = time.perf_counter(), time.process_time()
     texts, seconds = zip(*contender.run(notes, ", ".join(names)), strict=True)
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began

@@ -1,7 +1,8 @@
 """Fetch the recordings that the voice benchmark runs on, and encode them as WhatsApp does.
 
 Audio and transcripts come from their publishers' repositories, into a cache. Most are licensed for measuring only, so
-none is committed. No setting of the engine was chosen on these clips.
+none is committed. No setting of the engine was chosen on what is measured here: the vocabulary's margins were tried on
+`radio`, which is why names have a set of their own.
 """
 
 import csv
@@ -80,9 +81,9 @@ def _interviews():
             yield _audio(NURC, path), "pt", re.sub(r":+|\w+/", "", text)
 
 
-def _radio():
+def _radio(half=0):
     rows = [line.split("|") for line in _read(RADIO, "yt-fn-cml/cp-metadata-dev-2.csv").decode().splitlines()[1:]]
-    for name, text, *_ in [row for row in rows[::2] if not RADIO_TUNED_ON.match(row[0])][::2]:
+    for name, text, *_ in [row for row in rows[::2] if not RADIO_TUNED_ON.match(row[0])][half::2]:
         yield _audio(RADIO, f"yt-fn-cml/sr16k_mono_{name}"), "pt", text
 
 
@@ -109,4 +110,11 @@ def _english():
     yield _audio(PYANNOTE, "src/pyannote/audio/sample/sample.wav"), "en", text
 
 
-SETS = {"interviews": _interviews, "radio": _radio, "noisy": _noisy, "read": _read_aloud, "english": _english}
+SETS = {
+    "interviews": _interviews,
+    "radio": _radio,
+    "noisy": _noisy,
+    "read": _read_aloud,
+    "english": _english,
+    "vocabulary": lambda: _radio(half=1),  # transcribed with the names in its references as a vocabulary
+}

@@ -155,6 +155,13 @@ def test_the_usual_language_settles_doubt_but_does_not_overrule(
     )
 
 
+@pytest.mark.parametrize(("greek", "expected"), [(0.92, "pt"), (0.99, "el")])
+def test_only_certainty_overrules_a_language_that_parakeet_wrote(backend, tokenizer, monkeypatch, greek, expected):
+    monkeypatch.setattr(backend, "language_probabilities", lambda _: {"el": greek, "pt": 0.0001})
+    recogniser = WhisperRecogniser("tiny", backend, tokenizer, True)
+    assert recogniser.detect_language([PieceTask(piece_of(GARDEN), "")], "pt", unless_sure=True) == expected
+
+
 def test_both_libraries_compute_what_faster_whisper_does(backend, tokenizer, tiny_folder):
     mel = FeatureExtractor()(joined(GARDEN, 30))[:, :3000]
     theirs = np.array(WhisperModel(str(tiny_folder), "cpu", cpu_threads=1).encode(mel))[0]

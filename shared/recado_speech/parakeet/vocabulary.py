@@ -20,14 +20,16 @@ MAX_WORDS = 3  # that one term may have been decoded as
 MIN_LETTERS = 3
 DOUBTED_BELOW = -0.3  # the log probability of a span's tokens
 # How alike a span must sound to a term, for the term to be scored at all.
-ALIKE_IF_DOUBTED, ALIKE_IF_SEVERAL_WORDS, ALIKE_IF_SURE = 0.6, 0.75, 0.8
+ALIKE_IF_DOUBTED, ALIKE_IF_NAME, ALIKE_IF_SEVERAL_WORDS, ALIKE_IF_SURE = 0.6, 0.7, 0.75, 0.8
 LONG_WORD = 7  # letters. A shorter common word that the model is sure of is never replaced.
 # How far a term's log probability may fall short. The longer it is, the less likely a chance resemblance, and the more
 # tokens it has that the model does not expect.
 WORD_MARGIN, NAME_MARGIN, SAME_SOUND_MARGIN, ENDING_MARGIN, MAX_MARGIN = 3.0, 4.5, 5.0, 1.0, 14.0
 WORD_MARGIN_PER_LETTER, NAME_MARGIN_PER_LETTER, SHORT_WORD = 1.0, 2.0, 4
-MAX_FRAMES_AFTER = 8  # that a span's last token may last
+PHRASE_MARGIN = 3.0  # more, where the term's other words were decoded as they are
+MAX_FRAMES_BEFORE, MAX_FRAMES_AFTER = 2, 8  # around a span's tokens, that the term may also cover
 
+_ENDING = re.compile("[aeo]?s?$")  # Fernando and Fernanda, or a plural
 _SOUND_RULES = [
     (re.compile(pattern), sound)
     for pattern, sound in (
@@ -77,17 +79,18 @@ def _terms_by_sound(hint: str) -> dict[str, str]:
 
 
 def _candidates(tokens: Sequence[DecodedToken], terms: dict[str, str]) -> Iterator[Respelling]:
-    spelled_right = {word for term in terms.values() for word in words(term)}
+    spelled_right = [set(words(term)) for term in terms.values()]
     for first, end in _spans(tokens) if terms else ():
         text = text_of(tokens[first:end])
         sound, said = sound_of(text), words(text)
-        if len(sound) < MIN_LETTERS or spelled_right.issuperset(said):
+        if len(sound) < MIN_LETTERS or any(term.issuperset(said) for term in spelled_right):
             continue
         is_name = text[0].isupper() and not _starts_sentence(tokens, first)
         if sum(token.log_probability for token in tokens[first:end]) < DOUBTED_BELOW:
             cutoff = ALIKE_IF_SEVERAL_WORDS if len(said) > 1 else ALIKE_IF_DOUBTED
         else:
             cutoff = ALIKE_IF_SURE if text[0].isupper() or len(sound) >= LONG_WORD else 1.0
+            cutoff = ALIKE_IF_NAME if is_name and len(said) == 1 else cutoff
         for close in get_close_matches(sound, terms, 2, cutoff):
             if not set(said).issuperset(words(term := terms[close])):
                 similarity = SequenceMatcher(None, close, sound).ratio()
@@ -113,7 +116,7 @@ def _starts_sentence(tokens: Sequence[DecodedToken], at: int) -> bool:
 
 
 def _margin(text: str, term: str, is_name: bool) -> float:
-    # Only the words that differ count: a shared surname says nothing about the first name.
+    # Only the words that differ count as letters: a long shared surname must not carry a wrong first name.
     old, new = (
         sound_of("".join(word for word in words(one) if word not in words(other)))
         for one, other in ((text, term), (term, text))
@@ -122,12 +125,11 @@ def _margin(text: str, term: str, is_name: bool) -> float:
     if old == new:
         is_spelling_of_name = term[0].isupper() and text[0].isupper() and (is_name or letters > 0)
         return math.inf if is_spelling_of_name else WORD_MARGIN + SAME_SOUND_MARGIN + letters
-    if old.rstrip("aeos") == new.rstrip("aeos"):  # Fernando and Fernanda, or a plural
+    if _ENDING.sub("", old) == _ENDING.sub("", new) and old != f"{new}e":  # Brazilians add an e to Park
         return ENDING_MARGIN
-    margin = (
-        NAME_MARGIN + NAME_MARGIN_PER_LETTER * letters if is_name else WORD_MARGIN + WORD_MARGIN_PER_LETTER * letters
-    )
-    return min(margin, MAX_MARGIN)
+    margin, per_letter = (NAME_MARGIN, NAME_MARGIN_PER_LETTER) if is_name else (WORD_MARGIN, WORD_MARGIN_PER_LETTER)
+    has_context = not set(words(text)).isdisjoint(words(term))
+    return min(margin + per_letter * letters + PHRASE_MARGIN * has_context, MAX_MARGIN)
 
 
 def _shortfall(model: ParakeetModel, encoded: Floats, tokens: Sequence[DecodedToken], candidate: Respelling) -> float:
@@ -135,7 +137,9 @@ def _shortfall(model: ParakeetModel, encoded: Floats, tokens: Sequence[DecodedTo
     decoded = tokens[candidate.first : candidate.end]
     last = decoded[-1].frame
     following = tokens[candidate.end].frame if candidate.end < len(tokens) else len(encoded)
-    frames = encoded[decoded[0].frame : min(max(following, last + 1), last + MAX_FRAMES_AFTER)]
+    preceding = tokens[candidate.first - 1].frame if candidate.first else -1
+    first = min(decoded[0].frame, max(preceding + 1, decoded[0].frame - MAX_FRAMES_BEFORE))
+    frames = encoded[first : min(max(following, last + 1), last + MAX_FRAMES_AFTER)]
     state = decoded[0].state_before
     as_decoded = model.score(frames, state, [token.id for token in decoded])
     return as_decoded - model.score(frames, state, model.tokenize(candidate.term))

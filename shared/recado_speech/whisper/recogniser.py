@@ -75,8 +75,11 @@ class WhisperRecogniser:
     def model_for(self, language: str) -> str | None:
         return self._name if language in self._tokenizer.languages else None
 
-    def detect_language(self, tasks: Sequence[PieceTask], fallback: str, favour_strongly: bool = False) -> str:
-        """Detect the language of one note, from as few of its pieces as settle it."""
+    def detect_language(self, tasks: Sequence[PieceTask], fallback: str, unless_sure: bool = False) -> str:
+        """Detect the language of one note, from as few of its pieces as settle it.
+
+        With `unless_sure`, the fallback wins whenever there is any doubt.
+        """
         if not self._tokenizer.multilingual:
             return "en"
         votes: dict[str, float] = defaultdict(float)
@@ -89,8 +92,10 @@ class WhisperRecogniser:
             if max(votes.values()) >= SURE_OF_LANGUAGE * seconds and seconds > BRIEF_SECONDS:
                 break
         if fallback in votes and max(votes.values()) < SURE_OF_LANGUAGE * seconds:
+            if unless_sure:
+                return fallback
             strong, usual = ENGLISH_ODDS if fallback == "en" else ODDS
-            votes[fallback] *= strong if favour_strongly or seconds <= BRIEF_SECONDS else usual
+            votes[fallback] *= strong if seconds <= BRIEF_SECONDS else usual
         return max(votes, key=votes.__getitem__)
 
     def recognise(self, tasks: Sequence[PieceTask]) -> list[Segment]:
