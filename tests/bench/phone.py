@@ -2,7 +2,7 @@
 
 It runs the whole stack and the real command, so the clock covers decryption, the upload and the job. The files are
 voice notes of 20 kB. Transcription and search by meaning are off, since they run afterwards.
-BENCH_MESSAGES sets the size, with a file for every 50 messages. BENCH_FOLDER keeps the backup, to time others on it.
+BENCH_MESSAGES sets the size, with a file for every 50 messages. BENCH_FOLDER keeps the backup, for another run.
 """
 
 import os
@@ -50,7 +50,9 @@ def main():
         history_rate = ingest.history_rate(stack, agent, history)[0]
         history_cpu = cpu_seconds(stack) - before
     with tempfile.TemporaryDirectory() as scratch:
-        folder = write_backup(Path(os.environ.get("BENCH_FOLDER", scratch)))
+        folder = Path(os.environ.get("BENCH_FOLDER", scratch), "WhatsApp")
+        if not folder.exists():
+            write_backup(folder.parent)
         with running_stack(**_SETTINGS) as stack, stack.agent() as agent:
             seconds, cpu, delays, memory = time_import(stack, agent, folder, write(Path(scratch, "key"), KEY))
 
@@ -130,4 +132,3 @@ def write_backup(folder):
         database.commit()
     write(folder / "WhatsApp/Databases/msgstore.db.crypt15", crypt15(plain.read_bytes()))
     (folder / "Media").rename(folder / "WhatsApp/Media")
-    return folder / "WhatsApp"

@@ -5,9 +5,12 @@ import json
 import os
 import random
 import sqlite3
+import subprocess
+import sys
 import time
 import zipfile
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 
@@ -158,6 +161,8 @@ def test_what_was_withdrawn_stays_out_and_a_locked_chat_is_hidden(db, archive_se
     phone.add("jid_map", lid_row_id=phone.jid(BRUNO_LID), jid_row_id=phone.jid(BRUNO))
     phone.chat(CARLA, chat_lock=1)
     phone.message(CARLA, "LOCKED", "oi", AT)
+    in_group = {"key_id": "X", "text_data": SECRET, "chat_row_id": phone.chat(GROUP, ephemeral_expiration=86_400)}
+    phone.message(ANA, "PRIVATE", "vi", AT, quoted=in_group)
     phone.message(BRUNO_LID, "FORGOTTEN", SECRET, AT, 1, media=photo("forgotten"))
     phone.message(GROUP, "IN GROUP", SECRET, AT, sender=BRUNO_LID)
     phone.message(ANA, "ONCE", SECRET, AT, 42, media=photo("once"))
@@ -174,6 +179,7 @@ def test_what_was_withdrawn_stays_out_and_a_locked_chat_is_hidden(db, archive_se
 
     assert stored(db, "kind, text, deleted_at IS NOT NULL") == {
         "LOCKED": ("text", "oi", False),
+        "PRIVATE": ("text", "vi", False),
         "ONCE": ("view_once", "", False),
         "ONCE TOO": ("view_once", "", False),
         "LIVE": ("text", "", True),
@@ -231,6 +237,23 @@ def test_it_shows_what_the_backup_holds_and_imports_nothing_unasked(db, archive_
     assert "from 2025-04-06 to 2025-04-07. Locked chats, which start hidden: 1." in refusal
     assert "--yes" in refusal
     assert archive_services.texts() == archive_services.transfers() == db.rows("TABLE import_run") == []
+
+
+def test_on_a_terminal_the_key_is_asked_for_unseen_and_may_be_pasted_in_lines(archive_services, tmp_path):
+    command = [Path(sys.executable).with_name("recado"), "import", one_chat().write(tmp_path / "WhatsApp")]
+    screen, terminal = os.openpty()
+    environment, shown = os.environ | archive_services.console.environment, b""
+    lines = "".join(f"{KEY[at : at + 8]} {KEY[at + 8 : at + 16]}\n" for at in range(0, 64, 16))
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        for awaited, typed in ((b"64-digit key: ", lines), (b"Import it? [y/N]", "y\n"), (b"imports undo", "")):
+            while awaited not in shown:
+                shown += os.read(screen, 4096)
+            os.write(screen, typed.encode())
+    os.close(screen)
+    assert process.returncode == 0
+    assert KEY[:8].encode() not in shown
+    assert archive_services.texts() == ["oi 0"]
 
 
 def test_an_interrupted_import_goes_on_where_it_stopped_without_the_key(db, archive_services, tmp_path, monkeypatch):
@@ -486,6 +509,8 @@ def test_a_foreign_database_runs_none_of_its_own_code_and_cannot_be_changed(tmp_
     for query in (endless, "SELECT b FROM t", "DELETE FROM t"):
         with pytest.raises(sqlite3.DatabaseError):
             database.execute(query).fetchall()
+    for _ in range(20):  # together they pass the limit, which is for each
+        assert database.execute(endless.replace("FROM n)", "FROM n LIMIT 50000)")).fetchall() == [(50_000,)]
     database.close()
 
 

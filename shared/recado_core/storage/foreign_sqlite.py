@@ -3,7 +3,6 @@
 import sqlite3
 from collections import namedtuple
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,26 @@ def open_foreign(copy: Path) -> sqlite3.Connection:
     database.text_factory = lambda data: data.decode(errors="replace")
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
     database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-    checks, allowed = count(), 100 + size * _STEPS_PER_BYTE // _STEPS_PER_CHECK
-    database.set_progress_handler(lambda: next(checks) > allowed, _STEPS_PER_CHECK)
+    _limit_steps(database, 100 + size * _STEPS_PER_BYTE // _STEPS_PER_CHECK)
     database.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; PRAGMA query_only = ON")
     return database
+
+
+def _limit_steps(database: sqlite3.Connection, most_checks: int) -> None:
+    """Stop a statement that runs too long. The count starts anew with each, so any number of short ones may run."""
+    checks = 0
+
+    def start(_statement: str) -> None:
+        nonlocal checks
+        checks = 0
+
+    def is_over() -> bool:
+        nonlocal checks
+        checks += 1
+        return checks > most_checks
+
+    database.set_trace_callback(start)
+    database.set_progress_handler(is_over, _STEPS_PER_CHECK)
 
 
 def columns_of(database: sqlite3.Connection, table: str) -> set[str]:

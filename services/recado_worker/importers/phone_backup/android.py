@@ -79,7 +79,10 @@ _RELATED = {
         "file_path mime_type media_duration media_key direct_path file_hash enc_file_hash file_length file_size "
         "media_name media_caption raw_transcription_text",
     ),
-    "quote": ("message_quoted", "key_id text_data message_type from_me sender_jid_row_id chat_row_id"),
+    "quote": (
+        "message_quoted",
+        "key_id text_data message_type from_me sender_jid_row_id chat_row_id parent_message_chat_row_id",
+    ),
     "place": ("message_location", "latitude longitude place_name place_address url"),
     "card": ("message_vcard", "vcard"),
     "option": ("message_poll_option", "_id option_name"),
@@ -238,10 +241,11 @@ class AndroidReader:
     def _quote(self, reply: Any, quoted: Any) -> Quote | None:
         if not (quoted and quoted.key_id):
             return None
-        source = self._chats.get(quoted.chat_row_id)
-        chat = self._chat_jid(quoted.chat_row_id) or self._chat_jid(reply.chat_row_id)
+        named = (quoted.chat_row_id, quoted.parent_message_chat_row_id)  # they differ for "Reply privately"
+        chat_id = next((it for it in named if it in self._chats and it != reply.chat_row_id), reply.chat_row_id)
+        source, chat = self._chats[chat_id], self._chat_jid(chat_id)
         # In a chat with a timer, an original that the backup lacks has disappeared.
-        is_withheld = KINDS.get(quoted.message_type) == "view_once" or (source and source.ephemeral_expiration)
+        is_withheld = KINDS.get(quoted.message_type) == "view_once" or source.ephemeral_expiration
         sender = self._jids.get(quoted.sender_jid_row_id) or (chat if chat and is_person(chat) else None)
         return Quote(
             id=quoted.key_id,

@@ -204,7 +204,8 @@ def _content(kind: Kind, row: Any, media: Any, receipts: object) -> tuple[str, d
     if kind in ("photo", "video"):
         return title or text, {"style": _STYLES[row.zmessagetype]} if row.zmessagetype in _STYLES else {}
     if kind == "document":
-        return "\n".join(it for it in dict.fromkeys((text, title)) if it and it not in _file_name(row, media)), {}
+        names = (name := _file_name(row, media), name.rpartition(".")[0], "")
+        return "\n".join(it for it in dict.fromkeys((text, title)) if it not in names), {}
     if kind == "location" and media:
         words = "\n".join(filter(None, (media.zvcardname, media.zvcardstring, title, text)))
         return words, coordinates(media.zlatitude, media.zlongitude, media.zmediaorigin == 1)
