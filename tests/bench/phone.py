@@ -54,7 +54,7 @@ def main():
         if not folder.exists():
             write_backup(folder.parent)
         with running_stack(**_SETTINGS) as stack, stack.agent() as agent:
-            seconds, cpu, delays, memory = time_import(stack, agent, folder, write(Path(scratch, "key"), KEY))
+            seconds, cpu, delays, memory, stored = time_import(stack, agent, folder, write(Path(scratch, "key"), KEY))
 
     print(f"An encrypted backup of {MESSAGES:,} messages and {FILES:,} files: {seconds:.0f} s, {cpu:.0f} s of CPU")
     print("Messages a second; and CPU seconds for 100,000, of all services")
@@ -67,6 +67,7 @@ def main():
     print(f"  the job's MB at each quarter: {', '.join(f'{size:.0f}' for size in quarters)}")
     print("From WhatsApp's socket to an MCP read, during the import; median and worst, ms")
     print(f"  {statistics.median(delays):6.0f}{max(delays):6.0f}   of {len(delays)}")
+    assert stored == (MESSAGES, FILES), f"only {stored} were stored"
 
 
 def time_import(stack, agent, folder, key_file):
@@ -86,9 +87,9 @@ def time_import(stack, agent, folder, key_file):
                 memory += [max(it.memory_info().rss for it in jobs) / 2**20] if jobs else []
     cpu = cpu_seconds(stack) + sum(os.times()[2:4]) - before
     with connect(stack.database_url()) as database:
-        assert scalar(database, "SELECT count(*) FROM message WHERE origin = 'import'") == MESSAGES
-        assert scalar(database, "SELECT count(*) FROM file WHERE on_disk") == FILES
-    return running.result(), cpu, delays, memory
+        messages = scalar(database, "SELECT count(*) FROM message WHERE origin = 'import' AND wa_id <> 'POLL'")
+        files = scalar(database, "SELECT count(*) FROM file WHERE on_disk")
+    return running.result(), cpu, delays, memory, (messages, files)
 
 
 def cpu_seconds(stack):
