@@ -197,6 +197,26 @@ def test_a_fresh_pairings_history_joins_the_backup_with_no_duplicates(archive_se
         assert fresh_db.value("SELECT count(DISTINCT change) FROM message") == 5
 
 
+@pytest.mark.parametrize(("backed_up", "here"), [("UTC", None), (None, "UTC"), ("UTC", "America/Sao_Paulo")])
+def test_an_export_in_the_wrong_zone_is_not_doubled_by_a_restore(archive_services, cluster, tmp_path, backed_up, here):
+    texts, noon = ["as calhas chegaram", "ficam para amanhã", "pode ser às quatro"], 1_741_878_000  # in São Paulo
+
+    def fill(services, zone):
+        if zone:
+            lines = "".join(f"13/03/2025 12:0{number} - Ana Souza: {text}\n" for number, text in enumerate(texts))
+            services.run("import", services.write("a.txt", lines), "--chat", ANA, "--me", "nobody", "--timezone", zone)
+        else:
+            services.db.store(*(message(ANA, text, at=noon + 60 * number) for number, text in enumerate(texts)))
+
+    with cluster.database() as old_db, running_archive_services(old_db) as old_server:
+        fill(old_server, backed_up)
+        old_server.run("backup", tmp_path / "backup")
+    fill(archive_services, here)
+    archive_services.run("restore", tmp_path / "backup", "--yes")
+    assert archive_services.texts() == texts
+    assert archive_services.db.value("SELECT extract(epoch FROM min(at)) FROM message") == noon
+
+
 def test_a_group_message_survives_the_deletion_of_another_with_its_id(archive_services, db, tmp_path):
     db.store(message(GROUP, "da Ana", id="X", sender=ANA), message(GROUP, "do Bruno", id="X", sender=BRUNO))
     archive_services.run("backup", tmp_path / "backup")

@@ -21,6 +21,7 @@ from recado_core.vocabulary import stored as vocabulary
 
 StagedTables = Mapping[str, StagedTable]
 
+_SAMPLES = 150  # lines from each end of an export, where it overlaps other messages
 _IS_ERASED = "({0}.deleted_at IS NOT NULL OR {0}.kind IN ('disappeared', 'view_once'))"
 _KNOWLEDGE = """{0}.deleted_at IS NOT NULL, {0}.wa_id NOT LIKE 'export:%', coalesce({0}.edited_at, '-infinity'),
     {0}.kind <> 'undecryptable'"""
@@ -173,8 +174,12 @@ def _match_exported(connection: Connection) -> None:
                CREATE INDEX ON match_message (new)"""
         )
     for (chat_id,) in chats:
-        if not (today := dedup.fingerprints_in(connection, chat_id, _UNMATCHED[""])):
+        if not scalar(
+            connection, f"SELECT EXISTS (SELECT FROM message WHERE chat_id = %s AND {_UNMATCHED['']})", [chat_id]
+        ):
             continue
+        _align_exported(connection, chat_id)
+        today = dedup.fingerprints_in(connection, chat_id, _UNMATCHED[""])
         backup = dedup.fingerprints_in(connection, chat_id, _UNMATCHED["backup_"], prefix="backup_")
         pairs: dict[Fingerprint, Fingerprint] = dedup.pair([it for it in backup if it.exported], today)
         taken = set(pairs.values())
@@ -184,6 +189,27 @@ def _match_exported(connection: Connection) -> None:
             "INSERT INTO match_message SELECT * FROM json_to_recordset(%s) AS pair (old bigint, new bigint)",
             [as_json({"old": old.source.id, "new": new.source.id} for old, new in pairs.items())],
         )
+
+
+def _align_exported(connection: Connection, chat_id: int) -> None:
+    """Move either side's exports where the other's messages show that they were read in the wrong time zone."""
+    is_real = f"wa_id NOT LIKE 'export:%%' AND {_UNMATCHED['backup_']}"
+    dedup.pair_with_exported(connection, dedup.fingerprints_in(connection, chat_id, is_real, prefix="backup_"))
+    is_line = f"chat_id = %(chat)s AND wa_id LIKE 'export:%%' AND {_UNMATCHED['backup_']}"
+    imports = connection.execute(
+        f"""SELECT import_id, json_agg(json_build_array(extract(epoch FROM at)::bigint, text) ORDER BY at) AS lines
+            FROM backup_message WHERE {is_line} GROUP BY 1""",
+        {"chat": chat_id},
+    )
+    for import_id, lines in imports.fetchall():
+        ends = lines[:_SAMPLES] + lines[_SAMPLES:][-_SAMPLES:]
+        if shift := dedup.find_shift(connection, chat_id, ends):
+            connection.execute(
+                f"""WITH noted AS (UPDATE backup_import_run SET shift = shift + %(shift)s WHERE id = %(import)s)
+                    UPDATE backup_message SET at = at + make_interval(secs => %(shift)s)
+                    WHERE {is_line} AND import_id IS NOT DISTINCT FROM %(import)s""",
+                {"chat": chat_id, "import": import_id, "shift": shift},
+            )
 
 
 def _update_messages(connection: Connection, tables: StagedTables) -> list[Any]:
