@@ -79,7 +79,16 @@ def test_each_locale_gives_the_same_moment(header):
 
 @pytest.mark.parametrize(
     ("clock", "hour"),
-    [("12:05 AM", 0), ("12:05 PM", 12), ("1:05 a. m.", 1), ("12:05 da madrugada", 0), ("11:05 da noite", 23)],
+    [
+        ("12:05 AM", 0),
+        ("12:05 PM", 12),
+        ("1:05 a. m.", 1),
+        ("12:05 da madrugada", 0),
+        ("11:05 da noite", 23),
+        ("12:05 meio-dia", 12),
+        ("12:05 meia-noite", 0),
+        ("2:05 de l’après-midi", 14),
+    ],
 )
 def test_twelve_hour_clocks(clock, hour):
     assert entries(f"3/13/25, {clock} - Ana: hi")[0].seconds == hour * 3600 + 300
@@ -256,3 +265,15 @@ def test_no_text_crashes_the_readers(text):
 @given(st.lists(st.text(st.characters(categories=["L", "P", "Zs"]), min_size=1).map("a{}z".format), max_size=8))
 def test_what_was_written_is_what_is_read(texts):
     assert [it.body for it in entries("".join(f"[13/03/25, 14:30:05] Ana: {text}\n" for text in texts))] == texts
+
+
+@pytest.mark.parametrize(
+    ("body", "meaning"),
+    [
+        ("\u200eEsta mensagem foi eliminada.", "deleted"),
+        ("Eliminou esta mensagem.", "deleted_by_owner"),
+        ("\u200eficheiro de vídeo não revelado", "video"),
+    ],
+)
+def test_portugals_wording(body, meaning):
+    assert read_body(body, ()).meaning == meaning

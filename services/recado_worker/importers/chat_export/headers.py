@@ -12,7 +12,8 @@ from recado_core.text.characters import DIRECTION_MARKS
 NO_YEAR = -1
 
 _GAP = rf"[\s{DIRECTION_MARKS}]{{0,4}}"
-_WORDS = r"[^\d\[\]:\-\u2013\n]{0,24}?"  # commas, `at`, and the part of the day, which some languages put first
+# Commas, `at`, and the part of the day, which some languages put first. A hyphen only within a word: `meio-dia`.
+_WORDS = r"(?:[^\d\[\]:\-\u2013\n]|(?<=[^\W\d])-(?=[^\W\d])){0,24}?"
 _ERA = "[RH]|令和|平成"
 _ERA_STARTS = {"R": 2018, "令和": 2018, "H": 1988, "平成": 1988}  # of the Japanese calendar
 _DATE = rf"""(?P<first_era>{_ERA})? (?P<first>\d{{1,4}}) {_GAP} (?P<separator>[./,-]) {_GAP} (?P<second>\d{{1,4}})

@@ -24,12 +24,14 @@ def _any_of(patterns: str, flags: re.RegexFlag = re.IGNORECASE) -> re.Pattern[st
 STATEMENTS = _by_phrase(
     {
         "deleted": """this message was deleted | mensagem apagada | esta mensagem foi apagada
+            | esta mensagem foi eliminada
             | se eliminó este mensaje | este mensaje fue eliminado | diese nachricht wurde gelöscht
             | ce message a été supprimé | questo messaggio è stato eliminato | dit bericht is verwijderd
             | pesan ini dihapus | pesan ini telah dihapus | данное сообщение удалено | це повідомлення було видалено
             | bu mesaj silindi | tato zpráva byla smazána | tin nhắn này đã bị xóa | このメッセージは削除されました
             | ข้อความนี้ถูกลบแล้ว | यह मैसेज डिलीट कर दिया गया है | تم حذف هذه الرسالة""",
         "deleted_by_owner": """you deleted this message | você apagou esta mensagem | apagou esta mensagem
+            | eliminou esta mensagem
             | eliminaste este mensaje | du hast diese nachricht gelöscht | vous avez supprimé ce message
             | hai eliminato questo messaggio | je hebt dit bericht verwijderd | u hebt dit bericht verwijderd
             | anda menghapus pesan ini | anda telah menghapus pesan ini | вы удалили данное сообщение
@@ -69,7 +71,7 @@ PLACEHOLDERS = _by_phrase(
 NOUNS: dict[Kind, re.Pattern[str]] = {
     "voice": _any_of("(ficheiro de |mensagem de )?([aá]udio|voz) | voice message"),
     "photo": _any_of("image[mn]? | immagine | bild | afbeelding | foto | gambar | obrázek"),
-    "video": _any_of("(mensagem de |recado de )?v[ií]d[eé]o( note)? | gif"),
+    "video": _any_of("(ficheiro de |mensagem de |recado de )?v[ií]d[eé]o( note)? | gif"),
     "sticker": _any_of("stic?ker | figurinha | autocollant | autocolante | nálepka"),
     "contact": _any_of(
         r"(\w+ (d[eo] )?)?(conta[ct]+o?|kontak)( card)? | kontaktkarte | visitekaartje | vizitka | vcard"
