@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
 from recado_core.errors import Refusal
+from recado_core.i18n import _
 from recado_core.phone_backups.credentials import BackupCredentials
 from recado_core.phone_backups.selection import BRIDGE_DATABASES, WhatsAppApp, pack_path
 from recado_core.storage.zips import Member, chunks_of, stream_zip
@@ -40,9 +41,11 @@ def packed(
                 return
             yield stream_zip(members)
     except OSError as error:
-        raise Refusal(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+        sentence = _("{file} cannot be read: {reason}.")
+        raise Refusal(sentence.format(file=error.filename or path, reason=error.strerror)) from None
     except sqlite3.DatabaseError as error:
-        raise Refusal(f"A database at {path} cannot be read ({error}). Stop its program, or import a copy.") from None
+        sentence = _("A database at {path} cannot be read ({reason}). Stop its program, or import a copy.")
+        raise Refusal(sentence.format(path=path, reason=error)) from None
 
 
 def _of_folder(folder: Path, stack: ExitStack) -> Iterator[Member]:
@@ -51,13 +54,13 @@ def _of_folder(folder: Path, stack: ExitStack) -> Iterator[Member]:
         for depth in ("", "*/", "*/*/"):
             found = sorted(path for name in BRIDGE_DATABASES for path in folder.glob(depth + name))
             if len({path.parent for path in found}) > 1:
-                raise Refusal(f"{folder} holds several databases. Import one at a time: {', '.join(map(str, found))}")
+                sentence = _("{folder} holds several databases. Import one at a time: {files}")
+                raise Refusal(sentence.format(folder=folder, files=", ".join(map(str, found))))
             if found:
                 return _of_bridge(found[0], stack)
     if not texts:
-        raise Refusal(
-            f"{folder} holds neither a phone's backup, a chat export's .txt nor {', '.join(BRIDGE_DATABASES)}."
-        )
+        sentence = _("{folder} holds neither a phone's backup, a chat export's .txt nor {files}.")
+        raise Refusal(sentence.format(folder=folder, files=", ".join(BRIDGE_DATABASES)))
     files = [*folder.iterdir(), *folder.glob("vocabulario.d/*.txt")]
     stores = tuple(path.name for path in files if path.is_file() and _is_sqlite(path) and _is_session(_tables(path)))
     return _members(folder, [path for path in files if not path.name.startswith((".", *stores))])
@@ -68,10 +71,11 @@ def _of_bridge(main: Path, stack: ExitStack) -> Iterator[Member]:
     database.execute("BEGIN")  # while this reads, a running bridge cannot reuse the -wal file under us
     tables = _tables_in(database)
     if _is_session(tables):
-        raise Refusal(
-            f"{main} is a WhatsApp session, which is never imported: pair afresh. Give the folder that holds it, "
-            f"or {', '.join(BRIDGE_DATABASES)}."
+        sentence = _(
+            "{file} is a WhatsApp session, which is never imported: pair afresh. Give the folder that holds it, "
+            "or {files}."
         )
+        raise Refusal(sentence.format(file=main, files=", ".join(BRIDGE_DATABASES)))
     files = [path for pattern in _COMPANION_FILES for path in folder.glob(pattern)]
     if "midias" in tables:
         files += [folder / str(name) for (name,) in database.execute("SELECT arquivo FROM midias WHERE arquivo > ''")]

@@ -8,6 +8,8 @@ from io import BytesIO
 import pytest
 
 from recado_cli.packing import packed
+from recado_core.config.stored_preferences import choose_preferences
+from recado_core.i18n import use_locale
 from tests.support.samples import ANA, ANA_LID, BRUNO, BRUNO_LID, CARLA, GROUP, message
 
 AT = 1_743_958_865  # 2025-04-06 14:01:05-03:00
@@ -179,3 +181,9 @@ def test_other_and_damaged_databases_are_refused(archive_services, database):
         "import", archive_services.write("store.zip", {"messages.db": damaged})
     )
     assert archive_services.transfers() == []
+
+
+def test_a_folder_with_nothing_to_import_is_refused_in_the_owners_language(archive_services, db, tmp_path):
+    choose_preferences(db.admin, {"locale": "pt_BR"})
+    with use_locale("en"):  # the command keeps the language that it learns
+        assert "não contém o backup de um celular" in archive_services.refusal("import", tmp_path)

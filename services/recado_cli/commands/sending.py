@@ -101,7 +101,7 @@ def sends(
 
 @commands.command()
 def block(
-    number: Annotated[str, typer.Argument(help="A phone number or a JID. Without it, show the list.")] = "",
+    number: Annotated[str, typer.Argument(help="A name, a number or a JID. Without it, show the list.")] = "",
     reason: Annotated[str, typer.Argument(help="Why, for your own records.")] = "",
     file: Annotated[
         Path | None, typer.Option(help="A list with one person a line, or a CSV file. `-` is standard input.")
@@ -110,7 +110,7 @@ def block(
     """Put someone on the do-not-contact list, or show it. No agent can write to them."""
     console = Console()
     if file and number:
-        raise Refusal("Give a number or --file, not both.")
+        raise Refusal(_("Give a number or --file, not both."))
     if file:
         _report(console.upload("/blocked/list", file))
     elif number:
