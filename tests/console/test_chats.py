@@ -102,3 +102,8 @@ def test_a_person_is_blocked_from_their_chats_menu(db, owner, guard):
     page = open_page(owner, f"/chats/{ANA}").press("Do not contact").response
     assert [entry.entry for entry in guard.owner.blocked()] == [ANA]
     assert "On the do-not-contact list" in words_on(page)
+
+
+def test_a_cancelled_event_does_not_look_live_in_the_list_of_chats(db, owner):
+    db.store(message(ANA, "Vistoria", kind="event", detail={"start": 1_800_000_000, "cancelled": 1}))
+    assert re.search("cancelled.*Vistoria", owner.read("/chats"))
