@@ -83,7 +83,8 @@ def test_someone_known_only_from_a_group_is_found_unless_that_group_is_hidden(do
     hide(db, GROUP)
     for name in ("Simone", "Carla"):
         assert door.json("list_chats", query=name)["chats"] == []
-        assert door.post("chat_info", chat=name).status_code == 404
+    for typed in ("Simone", "Carla", "99100-0040", CARLA):
+        assert [door.post(tool, chat=typed).status_code for tool in ("chat_info", "read_messages")] == [404, 404]
 
 
 def test_someone_forgotten_does_not_come_back_with_the_next_list(door, db, group):

@@ -8,7 +8,7 @@ from recado_core.db.connection import Connection
 from recado_core.i18n import _, ngettext
 from recado_core.people import groups
 from recado_core.people.groups import Membership
-from recado_core.people.lookup import IS_LISTED, NoSuchChat, find_chat
+from recado_core.people.lookup import NoSuchChat, find_chat
 from recado_core.people.names import ChatRef
 from recado_core.text.escaping import clipped, escape_quoted, escape_text
 from recado_core.text.formatting import local_time
@@ -50,8 +50,8 @@ def chat_info(call: Call, arguments: ChatInfoArguments) -> ChatDetails:
     offset = read_cursor(arguments.cursor, "members", 1)[0] if arguments.cursor.strip() else 0
     with call.database() as connection:
         chat = find_chat(connection, arguments.chat, call.preferences.region, prefer_exact=True)
-        row: Any = connection.execute(f"SELECT * FROM chat WHERE id = %s AND {IS_LISTED}", [chat.id]).fetchone()
-        if row is None:  # they are known only from a group that this token does not see
+        row: Any = connection.execute("SELECT * FROM chat WHERE id = %s", [chat.id]).fetchone()
+        if row is None:  # it was merged or hidden just now
             raise NoSuchChat(" ".join(arguments.chat.split()))
         details = ChatDetails(
             text="",

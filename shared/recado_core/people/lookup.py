@@ -34,7 +34,7 @@ _NAME_PART = re.compile(r"[^\W_]+|[\u2600-\u27bf\U0001f000-\U0001faff]")
 _NAME_HOLDS_WORDS = "name_key LIKE ALL (ARRAY(SELECT folded(unnest(%(words)s::text[]))))"
 
 # Whether the reader has reason to know of a row of `chat`. Someone met only in a hidden group has one too.
-IS_LISTED = """(
+_IS_LISTED = """(
     message_count > 0 OR saved_name IS NOT NULL OR is_group OR is_self
     OR EXISTS (SELECT FROM membership WHERE person_id = chat.id OFFSET 0)
     OR EXISTS (SELECT FROM message WHERE sender_id = chat.id AND sender_id <> chat_id OFFSET 0)
@@ -91,6 +91,7 @@ def find_chat(connection: Connection, typed: str, region: str, *, prefer_exact: 
     """Return the one chat that fits, or raise `AmbiguousChat` or `NoSuchChat`.
 
     With `prefer_exact`, a contact saved under just that name wins. It is for reads, where a wrong guess does no harm.
+    Reads also find nobody who is known only from a group that the reader does not see.
     """
     return _find(connection, "chat", typed, region, prefer_exact)
 
@@ -133,7 +134,7 @@ def list_chats(
             wanted += " OR id IN (SELECT chat_id FROM address WHERE key = (SELECT match_key(%(jid)s)))"
         if not any(character.isalpha() for character in query) and digits_of(query):
             wanted += " OR jid LIKE ANY (%(numbers)s)"
-        wanted += f") AND {IS_LISTED} AND (message_count > 0 OR NOT is_group OR name IS NOT NULL)"
+        wanted += f") AND {_IS_LISTED} AND (message_count > 0 OR NOT is_group OR name IS NOT NULL)"
         values |= {"words": _like_patterns(query), "jid": jid, "numbers": number_patterns(digits_of(query), "%")}
     return (
         connection.cursor(row_factory=class_row(ListedChat))
@@ -165,6 +166,10 @@ def _find(connection: Connection, table: _Table, typed: str, region: str, prefer
         rows = _by_name(connection, table, typed)
         if prefer_exact:
             rows = _saved_exactly_as(typed, rows) or rows
+    if prefer_exact and table == "chat" and not all(row.is_known for row in rows):
+        query = f"SELECT id FROM chat WHERE id = ANY (%s::int[]) AND {_IS_LISTED}"
+        listed = {row.id for row in connection.execute(query, [[row.id for row in rows]])}
+        rows = [row for row in rows if row.id in listed]
     if not rows:
         raise NoSuchChat(typed, jid)
     if len(rows) > 1:
@@ -197,7 +202,7 @@ def _by_address(connection: Connection, table: _Table, jid: str) -> list[_Match]
 
 
 def _by_last_digits(connection: Connection, table: _Table, digits: str) -> list[_Match]:
-    query = f"SELECT {CHAT_COLUMNS} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
+    query = f"SELECT {CHAT_COLUMNS}, {_IS_KNOWN[table]} FROM {table} WHERE jid LIKE ANY (%s) ORDER BY id"
     return _matching(connection, query, [number_patterns(digits)])
 
 
