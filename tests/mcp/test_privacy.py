@@ -36,7 +36,7 @@ PROBES = [
 def answers(door, token):
     """Without the clock, and without cursors, which count changes as message numbers count messages."""
     texts = [door.post(tool, token=token, **arguments) for tool, arguments in PROBES]
-    return [(text.status_code, re.sub(r'cursor(=|":")\w+|\d\d:\d\d', "", text.text)) for text in texts]
+    return [(text.status_code, re.sub(r'cursor(=|":")\w+|\d\d(:\d\d)+', "", text.text)) for text in texts]
 
 
 @pytest.mark.parametrize("by_scope", [False, True])
