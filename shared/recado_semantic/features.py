@@ -17,41 +17,42 @@ from recado_speech.onnx_session import Floats
 # A score is the weighted sum of a message's features. `python -m tests.bench.meaning --fit` fits these.
 WEIGHTS = {
     # Its chat
-    "chat_named": 1.0,  # by a capitalised word of the question
-    "share_of_names": 1.1,  # of the question's names, those in the chat's name or among its speakers
-    "chat_words": 1.6,  # the question's other words in the chat's name
-    "chat_similarity": 0.8,  # of the chat's name to the question
-    "chat_uses_names": 2.3,  # the chat's share of all uses of the question's capitalised words
+    "chat_named": 0.9,  # by a capitalised word of the question
+    "share_of_names": 0.7,  # of the question's names, those in the chat's name or among its speakers
+    "chat_words": 1.4,  # the question's other words in the chat's name
+    "chat_similarity": 1.3,  # of the chat's name to the question
+    "chat_uses_names": 2.0,  # the chat's share of all uses of the question's capitalised words
     # Its author
-    "speaker_named": 0.5,  # in a group
-    "contact_named": 2.0,  # in a direct chat, if the question names no one and nowhere else
+    "speaker_named": 0.3,  # in a group
+    "contact_named": 2.1,  # in a direct chat, if the question names no one and nowhere else
     "another_speaker_named": -1.7,
     "author_is_called_so": 1.3,  # others in the chat use the name, and the author does not: it may be a nickname
     # Its time
-    "in_period": 2.0,
-    "near_period": 1.6,  # people tell of a day on the following ones
+    "in_period": 2.1,
+    "near_period": 1.9,  # people tell of a day on the following ones
     # Its meaning, and its neighbours'
-    "similarity": 0.6,
+    "similarity": 0.7,
     "best_neighbour_similarity": 0.3,
-    "same_conversation": 1.0,  # as other messages that score well
+    "same_conversation": 0.5,  # as other messages that score well
     # Its words, and its neighbours'
-    "words": 1.5,
-    "share_of_words": 2.0,
-    "words_before": -0.4,
+    "words": 1.4,
+    "share_of_words": 1.9,
+    "words_before": -0.5,
     "words_after": -0.4,
-    "words_in_question_answered": 1.4,
-    "names_in_text": 1.2,
+    "words_in_question_answered": 1.7,
+    "names_in_text": 1.6,
     # Its form
     "length": 0.6,
     "length_before": -0.3,
-    "is_question": -1.0,
-    "is_first_person": 0.4,
-    "opens_conversation": 0.3,
-    "has_digits": 1.0,
-    "time_asked_for": 1.4,
-    "number_asked_for": 0.5,
+    "is_question": -0.7,  # of a fact about someone; for "who asked", it counts the other way
+    "is_first_person": 0.7,
+    "opens_conversation": 0.6,
+    "has_digits": 0.7,
+    "time_asked_for": 1.2,
+    "number_asked_for": 1.1,
 }
 
+_FORM = ("length", "length_before", "is_first_person", "opens_conversation", "has_digits")
 _DAY = 86_400
 _NAMESAKES = 5  # a name that more chats share says ever less about each
 _LONG = 60  # terms; more length is no merit
@@ -129,13 +130,16 @@ def features_of(
         "best_neighbour_similarity": similarity[[before, after, before[before], after[after]]].max(axis=0),
         "length": length,
         "length_before": length[before],
-        "is_question": candidates.is_question,
+        "is_question": candidates.is_question * (-1 if question.asks_who_asked else bool(question.names)),
         "is_first_person": candidates.is_first_person,
         "opens_conversation": opens_conversation,
         "has_digits": candidates.has_digits * ~candidates.is_file,
         "time_asked_for": candidates.has_time * question.asks_when,
         "number_asked_for": candidates.has_digits * question.asks_for_a_number,
     }
+    # Form tells which of a chat's lines holds a fact. Across all chats it would lift every long line with a number.
+    for name in _FORM:
+        features[name] = features[name] * (0.4 + 0.6 * features["share_of_names"])
     return features | {"same_conversation": _same_conversation(candidates, score_of(features))}
 
 
@@ -171,7 +175,7 @@ def _name_features(messages: Columns, chats: ChatFeatures, hits: Sequence[WordHi
         "chat_named": named[chat],
         "share_of_names": (strength @ np.maximum(speaks, chats.named_by > 0))[chat] / max(len(speaks), 1),
         "chat_words": chats.words[chat],
-        "chat_similarity": chats.similarity[chat],
+        "chat_similarity": (chats.similarity[chat] - 1).clip(0),  # less is noise: most names say nothing
         "chat_uses_names": uses_of_names(hits, len(named))[chat],
         "speaker_named": np.maximum(named, chats.first_name)[sender] * (in_group | (sender == OWNER)),
         "contact_named": np.maximum(named, (chats.words * _NAMESAKES**0.5).clip(0, 1))[sender] * is_contact,

@@ -40,6 +40,9 @@ _ASKS_WHEN = frozenset({"when", "quando", "cuando", "horas", "horario", "data", 
 _ASKS_HOW_MUCH = frozenset(
     {"quanto", "quantos", "quantas", "valor", "preco", "much", "many", "long", "price", "cuanto", "cuantos", "precio"}
 )
+_ASKED = frozenset(
+    {"asked", "asking", "perguntou", "perguntaram", "perguntando", "perguntei", "pregunto", "preguntaron"}
+)
 _TOKEN = re.compile(rf"{SCALED_AMOUNT}|\S+")
 _SHORTEST_STEM = 4  # shorter ones start too many other words
 _SIMILAR_NAME = 0.74  # Muhammad and Muhhamed
@@ -66,6 +69,7 @@ class Question:
     words: list[Word]
     asks_when: bool
     asks_for_a_number: bool
+    asks_who_asked: bool
 
     @property
     def names(self) -> list[Word]:
@@ -117,7 +121,8 @@ def read_question(text: str, names: NameIndex, usual_language: str) -> Question:
             kept.append(token)
     asks_when = bool(everything & _ASKS_WHEN)
     telling = list(words.values())[:MOST_WORDS]
-    return Question(text, " ".join(kept) or text, telling, asks_when, asks_when or bool(everything & _ASKS_HOW_MUCH))
+    asks_for_a_number = asks_when or bool(everything & _ASKS_HOW_MUCH)
+    return Question(text, " ".join(kept) or text, telling, asks_when, asks_for_a_number, bool(everything & _ASKED))
 
 
 def _clause_of(word: str, language: str, is_capitalised: bool) -> Clause:

@@ -58,6 +58,18 @@ def test_it_finds_other_words_and_other_languages_and_says_when_the_index_is_beh
     assert "search_by_meaning" in door.text("search_messages", query="estimação")
 
 
+def test_short_questions_on_the_subject_come_before_long_lines_with_numbers(door, db):
+    asked = ["o apto aceita pet?", "tenho 2 gatinhos, tem problema no prédio?", "pode cachorro? tenho um golden"]
+    for index in range(30):
+        jid = f"55419910000{index:02}@s.whatsapp.net"
+        db.store(Contact(jid=jid, at=0, saved_name=f"Inquilino {index}"), *small_talk(jid)[index % 8 :][:3])
+        db.store(message(jid, f"Oi! Segue o boleto do aluguel, R$ 1.{index}0,00, vence dia 10", from_me=True, at=START))
+        db.store(*(message(jid, text, at=START + 20 * DAY) for text in asked[index : index + 1]))
+    embed_all(db)
+    for question in ("Quem perguntou sobre animais de estimação?", "Who asked about pets?"):
+        assert set(texts(door, question, limit=5)) >= set(asked), question
+
+
 def test_names_dates_and_filters_choose_among_equal_answers(door, db):
     for day, (chat, sender) in enumerate([(ANA, None), (BRUNO, None), (GROUP, ANA), (GROUP, BRUNO)]):
         db.store(message(chat, f"fechamos em {day + 4}00 mil", sender=sender, at=START + day * 30 * DAY))
