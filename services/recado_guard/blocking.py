@@ -8,7 +8,14 @@ from recado_core.api.guard import Blocked, BlockReport, BlockRequest
 from recado_core.errors import Refusal
 from recado_core.i18n import _, ngettext
 from recado_core.identifiers import is_person
-from recado_core.people.do_not_contact import BlockEntry, add_entries, read_entry, read_list, replace_reason
+from recado_core.people.do_not_contact import (
+    BlockEntry,
+    add_entries,
+    append_reasons,
+    read_entry,
+    read_list,
+    replace_reason,
+)
 from recado_core.text.escaping import clipped, escape_quoted
 from recado_guard import people
 from recado_guard.context import AuditSubject, RequestContext
@@ -65,6 +72,7 @@ def block_list(ctx: RequestContext, content: str) -> BlockReport:
     reading = read_list(content, ctx.preferences.region)
     with ctx.locked():
         added = add_entries(ctx.connection, reading.entries)
+        append_reasons(ctx.connection, reading.entries)
         ctx.run(
             """INSERT INTO audit (at, event, token_name, jid, aliases)
                SELECT %(now)s, 'blocked', '', entry, ARRAY[entry] FROM unnest(%(entries)s::text[]) entry""",

@@ -158,3 +158,10 @@ def test_a_restore_voids_previews_for_good(guard, refused):
     for action in (guard.owner.approve, guard.owner.renew):
         with refused("closed", "withdrawn"):
             action(preview.code)
+
+
+def test_a_lists_reason_for_someone_already_blocked_is_kept_beside_the_old_one(guard):
+    guard.owner.block_list("41 99000-0001;pediu\n41 99000-0002")
+    for _ in range(2):
+        guard.owner.block_list("41 99000-0001;advogado\n41 99000-0002;mudou-se\n41 99000-0003;nova")
+    assert sorted(it.reason for it in guard.owner.blocked()) == ["mudou-se", "nova", "pediu; advogado"]

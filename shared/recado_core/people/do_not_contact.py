@@ -121,6 +121,23 @@ def replace_reason(connection: Connection, entry: BlockEntry) -> str:
     return scalar(connection, query, [_storable(entry.reason), entry.entry]) or ""
 
 
+def append_reasons(connection: Connection, entries: Iterable[BlockEntry]) -> None:
+    """Add each listed entry's reason to the one that it has, unless that says it already."""
+    connection.execute(
+        """UPDATE do_not_contact listed SET reason = concat_ws('; ', nullif(listed.reason, ''), given.reason)
+           FROM (
+               SELECT DISTINCT ON (1) match_key(entry) AS key, reason
+               FROM json_to_recordset(%s) AS given (place int, entry text, reason text) ORDER BY 1, place
+           ) given
+           WHERE listed.key = given.key AND strpos(listed.reason, given.reason) = 0""",
+        [
+            as_json(
+                {"place": i, "entry": e.entry, "reason": _storable(e.reason)} for i, e in enumerate(entries) if e.reason
+            )
+        ],
+    )
+
+
 def _storable(reason: str) -> str:
     return " ".join(storable(reason[:MAX_REASON]).split())
 
