@@ -67,7 +67,7 @@ def find_recipient(ctx: RequestContext, gateway: GatewayClient, head: SpoolPosit
 
 def _by_name(ctx: RequestContext, typed: str) -> str:
     try:
-        party = find_chat(ctx.connection, typed, ctx.preferences.region)
+        party = find_chat(ctx.connection, typed, ctx.preferences.region, for_agent=True)
     except NoSuchChat as missing:
         if missing.jid is None or _LIST.search(typed):
             raise

@@ -81,7 +81,7 @@ def test_the_help_lists_every_command_starting_with_up_and_shows_flags_as_flags(
     shown = CliRunner().invoke(app, ["--help"]).stdout
     listed = re.findall(r"^  ([a-z]+)  ", shown, re.MULTILINE)
     assert listed[0] == "up"
-    assert sorted(listed) == sorted(get_command(app).commands.keys() - {"service"})
+    assert sorted(listed) == sorted(name for name, command in get_command(app).commands.items() if not command.hidden)
     assert "bool" not in shown + CliRunner().invoke(app, ["up", "-h"]).stdout
 
 

@@ -41,7 +41,7 @@ def answers(door, token):
 
 @pytest.mark.parametrize("by_scope", [False, True])
 def test_a_chat_out_of_sight_looks_like_one_that_does_not_exist(door, db, by_scope):
-    db.store(message(ANA, "oi", at=days_ago(1)))
+    db.store(message(ANA, "oi", at=days_ago(0.6)))
     token = door.new_token(reads=[ANA]) if by_scope else AGENT_TOKEN
     before = answers(door, token)
     db.store(
@@ -77,6 +77,14 @@ def test_a_hidden_person_stays_in_a_group_without_name_or_number(door, db):
     assert door.post("search_messages", query="chego", sender=ANA).status_code == 404
 
 
+def test_someone_met_only_in_a_hidden_group_cannot_be_found_by_name(door, db):
+    db.store(message(GROUP, "oi", sender=CARLA), Contact(jid=CARLA, at=1, push_name="Carla do grupo"))
+    calls = [("search_messages", {"sender": "Carla"}), ("dismiss_follow_up", {"chat": "Carla"})]
+    assert [door.post(tool, **arguments).status_code for tool, arguments in calls] == [200, 200]
+    hide(db, GROUP)
+    assert [door.post(tool, **arguments).status_code for tool, arguments in calls] == [404, 404]
+
+
 def test_a_scoped_token_learns_who_speaks_in_its_group_and_nothing_of_others(door, db):
     db.store(message(GROUP, "viu @5541990000002?", sender=ANA), message(ANA, "viu, em particular"))
     token = door.new_token(reads=[GROUP])
@@ -99,7 +107,7 @@ def test_a_read_only_token_cannot_dismiss(door, db):
     assert db.value("SELECT count(dismissed_at) FROM chat") == 0
 
 
-def test_the_mcp_role_can_write_nothing_and_read_no_table_key_or_hidden_word(db):
+def test_the_mcp_role_can_write_only_oauths_tables_and_read_no_table_key_or_hidden_word(db):
     db.store(Contact(jid=CARLA, at=0, saved_name="Carla"), message(CARLA, "segredo"), voice_note(CARLA), voice_note())
     hide(db, CARLA)
     relations = db.rows(
@@ -109,7 +117,8 @@ def test_the_mcp_role_can_write_nothing_and_read_no_table_key_or_hidden_word(db)
            FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
            WHERE nspname IN ('public', 'agent') AND relkind IN ('r', 'v')"""
     )
-    assert [row.name for row in relations if row.writes or (row.reads and row.relkind == "r")] == []
+    its_own = {"public.oauth_request", "public.oauth_grant", "public.oauth_access"}  # see tests/oauth
+    assert {row.name for row in relations if row.writes or (row.reads and row.relkind == "r")} == its_own
     with db.connect("mcp") as connection:
         assert scalar(connection, "SELECT count(*) FROM message") == 0  # with no token
         tokens.act_as(connection, tokens.digest_of(AGENT_TOKEN))

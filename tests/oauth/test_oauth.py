@@ -98,7 +98,8 @@ def test_a_request_is_shown_only_to_its_browser_and_approved_only_by_its_code(ho
     assert "No request has that code" in words_on(hosted.consent_form("BBBB-BBBB").response)
     form = hosted.consent_form(code_on(page))
     assert "app.example.test" in words_on(form.response) and "neither Claude's" in words_on(form.response)
-    assert form.press("Give access", chats="ninguém").value("chats") == "ninguém"
+    refused = form.press("Give access", chats="ninguém")
+    assert refused.value("chats") == "ninguém" and "No chat" in words_on(refused.response)
     assert hosted.browser.get("/consent").status_code == 200
     hosted.consent_form(code_on(page)).press("Refuse")
     assert query_of(hosted.browser.get("/consent")) == {

@@ -145,7 +145,7 @@ def dismiss_follow_up(call: Call, arguments: Dismiss) -> Dismissal:
     days. It comes back as soon as they write again. Nothing is sent.
     """
     with call.database() as connection:
-        chat = find_chat(connection, arguments.chat, call.preferences.region)
+        chat = find_chat(connection, arguments.chat, call.preferences.region, for_agent=True)
         if not scalar(connection, "SELECT dismiss_follow_up(%s::int, %s::int)", [chat.id, arguments.days or None]):
             raise Refusal(_("This token may only read that chat. Ask the owner to dismiss it."), HTTPStatus.FORBIDDEN)
     if not arguments.days:

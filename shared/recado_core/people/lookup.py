@@ -87,18 +87,20 @@ class AmbiguousChat(Refusal):
         self.typed, self.candidates = typed, candidates
 
 
-def find_chat(connection: Connection, typed: str, region: str, *, prefer_exact: bool = False) -> ChatRef:
+def find_chat(
+    connection: Connection, typed: str, region: str, *, prefer_exact: bool = False, for_agent: bool = False
+) -> ChatRef:
     """Return the one chat that fits, or raise `AmbiguousChat` or `NoSuchChat`.
 
     With `prefer_exact`, a contact saved under just that name wins. It is for reads, where a wrong guess does no harm.
-    Reads also find nobody who is known only from a group that the reader does not see.
+    With either option, nobody is found who is known only from a group that the connection does not see.
     """
-    return _find(connection, "chat", typed, region, prefer_exact)
+    return _find(connection, "chat", typed, region, prefer_exact, listed_only=prefer_exact or for_agent)
 
 
 def find_person(connection: Connection, typed: str, region: str) -> ChatRef:
     """Find an author of messages as `find_chat` does, so those who only spoke in a group count too."""
-    return _find(connection, "person", typed, region, prefer_exact=True)
+    return _find(connection, "person", typed, region, prefer_exact=True, listed_only=True)
 
 
 def resolve_jid(connection: Connection, typed: str, region: str) -> str:
@@ -149,7 +151,9 @@ def list_chats(
     )
 
 
-def _find(connection: Connection, table: _Table, typed: str, region: str, prefer_exact: bool) -> ChatRef:
+def _find(
+    connection: Connection, table: _Table, typed: str, region: str, prefer_exact: bool, listed_only: bool
+) -> ChatRef:
     typed = _cleaned(typed)
     if not typed:
         raise Refusal(_("Name the chat, by a name or a phone number."))
@@ -166,10 +170,10 @@ def _find(connection: Connection, table: _Table, typed: str, region: str, prefer
         rows = _by_name(connection, table, typed)
         if prefer_exact:
             rows = _saved_exactly_as(typed, rows) or rows
-    if prefer_exact and table == "chat" and not all(row.is_known for row in rows):
-        query = f"SELECT id FROM chat WHERE id = ANY (%s::int[]) AND {_IS_LISTED}"
-        listed = {row.id for row in connection.execute(query, [[row.id for row in rows]])}
-        rows = [row for row in rows if row.id in listed]
+    if listed_only and (table == "person" or not all(row.is_known for row in rows)):
+        query = f"SELECT id FROM chat WHERE id = ANY (%s::int[]) AND NOT {_IS_LISTED}"
+        unlisted = {row.id for row in connection.execute(query, [[row.id for row in rows]])}
+        rows = [row for row in rows if row.id not in unlisted]
     if not rows:
         raise NoSuchChat(typed, jid)
     if len(rows) > 1:

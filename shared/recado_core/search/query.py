@@ -170,7 +170,7 @@ def _unquoted(text: str) -> Clause:
             raise Refusal(_("Put at least {count} letters before an asterisk (*).").format(count=_SHORTEST_PREFIX))
         return Clause(((*words[:-1][:_LONGEST_PHRASE], words[-1] + PREFIX),))
     if len(words) == 1 and words[0].isalpha():
-        if text.startswith("@") and words[0].isascii():
+        if fold(text).startswith(f"@{words[0]}") and words[0].isascii():
             return Clause(((f"@{words[0]}",),), names=(f"@{words[0]}",))
         return Clause.any_of(forms_of(words[0]), words[0])
     clause = _phrase(text.removeprefix("@"))
