@@ -132,6 +132,7 @@ def test_an_android_folder_brings_every_kind_of_content(db, run_import, tmp_path
         (ANA, "Ana Souza", 10),
         (GROUP, "Obra", 1),
     ]
+    assert db.rows("SELECT wa_id FROM message WHERE terms @@ 'batel'::tsquery") == [("PLACE",)]
     assert not db.rows("SELECT FROM address WHERE jid = %s", [CARLA])
     assert db.rows("SELECT wa_id, quote_id FROM message WHERE quote_id > '' OR edited_at IS NOT NULL ORDER BY at") == [
         ("REPLY", "TEXT"),
