@@ -18,11 +18,11 @@ def chosen(db):
 def test_a_stale_settings_page_saves_only_its_own_changes(db, owner):
     choose_preferences(db.admin, {"approval": "relay"})
     stale = open_page(owner, "/settings")
-    open_page(owner, "/settings").press("Save changes", approval="owner", transcribe_groups="on", base_vocabulary=None)
+    open_page(owner, "/settings").press("Save changes", approval="owner", transcribe_groups=None, base_vocabulary=None)
     stale.press("Save changes", max_sends_per_hour=12)
     assert chosen(db) == {
         "approval": "owner",
-        "transcribe_groups": True,
+        "transcribe_groups": False,
         "base_vocabulary": False,
         "max_sends_per_hour": 12,
     }
