@@ -92,7 +92,7 @@ services:
     networks: [queue, database]
     volumes: ["ingest:/data/ingest:ro"]
 
-  # Celery: downloads, imports, exports and chores.
+  # Celery: downloads, documents, embeddings, imports and clean-up.
   worker:
     <<: *recado
     command: recado service worker
@@ -129,7 +129,7 @@ services:
       - owner-socket:/data/run/owner
     healthcheck: {test: [CMD, python, -c, *connect, /data/run/owner/socket]}
 
-  # The agent's door, on port 8765: on loopback, unless RECADO_HOST is set.
+  # MCP and REST for agents, on port 8765: on loopback, unless RECADO_HOST is set.
   mcp:
     <<: *recado
     extends: {file: deploy/ports.yaml, service: "mcp${RECADO_HOST:+-published}"}
@@ -138,7 +138,7 @@ services:
     volumes: ["mcp:/data/mcp:ro", "media:/data/media:ro", "models:/models:ro", "agent-socket:/data/run/agent"]
     healthcheck: {test: [CMD, python, -c, *fetch, "${RECADO_MCP_PORT:-8765}/healthz"]}
 
-  # The owner's door, on port 8766: on loopback, unless RECADO_HOST is set.
+  # The owner's pages, on port 8766: on loopback, unless RECADO_HOST is set.
   console:
     <<: *recado
     extends: {file: deploy/ports.yaml, service: "console${RECADO_HOST:+-published}"}

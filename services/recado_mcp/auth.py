@@ -34,7 +34,7 @@ _OAUTH_PATHS = ("/authorize", "/token", "/register", "/revoke")
 class Caller:
     secret: str
     digest: str
-    situation: RequestState | None  # None while Postgres is away
+    request_state: RequestState | None  # None while Postgres is away
 
 
 def caller_of(scope: Scope) -> Caller:
@@ -119,7 +119,7 @@ class AuthMiddleware:
         if self._settings.oauth and secret.startswith(ACCESS_TOKEN_PREFIX):
             with self._archive.pool.connection() as connection:
                 digest = scalar(connection, "SELECT grant_of(%s)", [digest]) or digest
-        state = self._archive.situation(digest)
+        state = self._archive.request_state(digest)
         return Caller(secret, digest, state) if state else None
 
     def _challenge(self, refusal: Refusal, path: str) -> dict[str, str]:

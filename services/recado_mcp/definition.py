@@ -96,10 +96,10 @@ class Call:
     deadline: float = field(default_factory=lambda: time.monotonic() + LONGEST_WAIT)
 
     @property
-    def situation(self) -> RequestState:
-        if self.caller.situation is None:
+    def request_state(self) -> RequestState:
+        if self.caller.request_state is None:
             raise database_is_down()
-        return self.caller.situation
+        return self.caller.request_state
 
     @property
     def secret(self) -> str:
@@ -107,11 +107,11 @@ class Call:
 
     @property
     def token(self) -> Token:
-        return self.situation.token
+        return self.request_state.token
 
     @property
     def preferences(self) -> Preferences:
-        return self.situation.preferences
+        return self.request_state.preferences
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -126,9 +126,9 @@ class Call:
 
     def refresh(self) -> None:
         """Load the token and the bridge's health again, after a wait. It refuses a token that has been revoked."""
-        if (state := self.archive.situation(self.caller.digest)) is None:
+        if (state := self.archive.request_state(self.caller.digest)) is None:
             raise token_required()
-        self.caller = replace(self.caller, situation=state)
+        self.caller = replace(self.caller, request_state=state)
 
     def name_of(self, tool_or_argument: str) -> str:
         return self.toolset.names.get(tool_or_argument, tool_or_argument)

@@ -30,13 +30,13 @@ _LOSSY_OUTAGES = {
 
 
 def bridge_notes(call: Call) -> list[str]:
-    health = call.situation.health
+    health = call.request_state.health
     if health.state != "connected":
         notes = [f"{health.sentence(call.zone)} {_('Messages since then are missing from this answer.')}"]
         notes += health.history_warnings()
     else:
         notes = ([_(health.detail)] if health.detail else []) + lag_notes(health)
-    if call.situation.is_withholding:
+    if call.request_state.is_withholding:
         notes.append(
             _("Some new chats are left out until WhatsApp has confirmed who they are from. That usually takes seconds.")
         )
@@ -56,7 +56,7 @@ def outage_notes(
     call: Call, connection: Connection, start: datetime | None, end: datetime | None, shortest: timedelta = _A_BLINK
 ) -> list[str]:
     """Describe the past outages that touch this period. The one in progress is in `bridge_notes`."""
-    last = call.situation.last_outage
+    last = call.request_state.last_outage
     if last is None or (start and last <= start):
         return []
     outages = connection.execute(

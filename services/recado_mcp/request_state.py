@@ -19,7 +19,7 @@ from recado_mcp.follow_ups.tracker import FollowUpTracker
 # Hits are a few scattered pages, mostly cached, which Postgres reads sooner by itself than through its I/O workers.
 _SESSION = """SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off;
               SET effective_io_concurrency = 0; SET statement_timeout = '20s'"""
-_SITUATION = """
+_REQUEST_STATE = """
     SELECT bridge.*, json, token.name, reads, writes,
         ARRAY(SELECT DISTINCT chat_id FROM address WHERE jid = ANY (reads) AND reads IS NOT NULL) AS chats,
         (SELECT max(ended_at) FROM outage) AS last_outage,
@@ -63,10 +63,10 @@ class Archive:
                 self._acting_as[connection] = digest
             yield connection
 
-    def situation(self, digest: str) -> RequestState | None:
+    def request_state(self, digest: str) -> RequestState | None:
         """Load the token, the preferences and the bridge's health; None if the token is unknown or revoked."""
         with self.seen_by(digest) as connection:
-            row = connection.execute(_SITUATION, binary=True).fetchone()
+            row = connection.execute(_REQUEST_STATE, binary=True).fetchone()
         if row is None:
             return None
         token = Token(row.name, row.reads, row.writes, None if row.reads is None else row.chats)

@@ -109,7 +109,7 @@ def _deliver_next(archive: Archive, http: httpx2.Client, webhook: Webhook) -> bo
     The message is read anew for each attempt, so what was hidden or deleted meanwhile does not go out.
     """
     seen = archive.changes.count
-    if (state := archive.situation(webhook.digest)) is None:
+    if (state := archive.request_state(webhook.digest)) is None:
         return True
     with archive.seen_by(webhook.digest) as connection, use_locale(state.preferences.locale):
         head: Any = connection.execute("SELECT * FROM archive_head").fetchone()

@@ -1,4 +1,4 @@
-"""The real assistant, console, MCP door and guard. Only the gateway and the model are stand-ins."""
+"""The real assistant, console, MCP service and guard. Only the gateway and the model are stand-ins."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from recado_core.events import Contact
 from tests.support.console import running_console, serving
 from tests.support.endpoint import KEY, Script
 from tests.support.guard import running_guard
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.samples import ACCOUNT, ANA, ANA_LID, BRUNO, BRUNO_LID
 from tests.support.waiting import wait_for
 
@@ -20,8 +20,14 @@ QUICK = Intervals(check_in=0.15, list_models=0.5, watch=0.1, burst=0.4, retry=0.
 
 
 class World:
-    def __init__(self, guard, console, door, script, settings):
-        self.guard, self.api, self.door, self.script, self.settings = guard, console.api, door, script, settings
+    def __init__(self, guard, console, mcp_service, script, settings):
+        self.guard, self.api, self.mcp_service, self.script, self.settings = (
+            guard,
+            console.api,
+            mcp_service,
+            script,
+            settings,
+        )
         self.console, self.hears = console, guard.hears
         guard.clock.sleep = lambda seconds: None  # the assistant reads the real time off the messages
 
@@ -62,9 +68,9 @@ def shared_world(cluster):
         guard = held.enter_context(running_guard(db))
         shared = {"home": guard.settings.home, "assistant_url": f"http://127.0.0.1:{port}/v1"}
         console = held.enter_context(running_console(db, assistant_token="token-of-the-assistant", **shared))
-        door = held.enter_context(running_door(db, **shared))
-        own = {"mcp_port": door.settings.mcp_port, "assistant_key": KEY, "database_url": "", "owner_token": ""}
-        yield World(guard, console, door, script, console.settings.model_copy(update=own | {"agent_token": ""}))
+        mcp_service = held.enter_context(running_mcp_service(db, **shared))
+        own = {"mcp_port": mcp_service.settings.mcp_port, "assistant_key": KEY, "database_url": "", "owner_token": ""}
+        yield World(guard, console, mcp_service, script, console.settings.model_copy(update=own | {"agent_token": ""}))
 
 
 @pytest.fixture

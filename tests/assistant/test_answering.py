@@ -165,7 +165,7 @@ def test_a_failing_endpoint_shows_in_the_status_and_sends_nothing_until_it_mends
     world.hears(ANA)
     with world.running():
         wait_for(lambda: "is failing" in world.api.get("/status").json()["assistant"])
-        assert "is failing" in world.door.text("bridge_status") and world.sent == []
+        assert "is failing" in world.mcp_service.text("bridge_status") and world.sent == []
         world.script.answers = ["voltei"]
         wait_for(lambda: world.sent == [(ANA, "voltei")] and "is running" in world.state()["sentence"])
     assert world.api.get("/assistant/models").json() == ["large", "small"]
@@ -287,10 +287,10 @@ def test_each_token_opens_only_its_own_routes_and_a_removed_senders_is_dead(worl
     world.allow("Ana", automatic=True)
     config = check_in(own).json()
     secret, watching = config["senders"][0]["secret"], config["watching_secret"]
-    assert world.door.post("prepare_message", watching, chat=ANA, text="oi").status_code == 403
-    assert world.door.post("list_chats", secret).is_success
+    assert world.mcp_service.post("prepare_message", watching, chat=ANA, text="oi").status_code == 403
+    assert world.mcp_service.post("list_chats", secret).is_success
     world.api.delete("/assistant/senders/Ana").raise_for_status()
-    assert world.door.post("list_chats", secret).status_code == 401 and check_in(own).json()["senders"] == []
+    assert world.mcp_service.post("list_chats", secret).status_code == 401 and check_in(own).json()["senders"] == []
 
 
 def test_the_owner_sets_it_up_on_its_page(world):

@@ -21,7 +21,7 @@ from tests.bench.reading_cases import reads
 from tests.bench.reading_data import datasets
 from tests.support.console import Visitor, running_console
 from tests.support.guard import running_guard
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.servers import Database
 
 SIZES = (10_000, 1_000_000)
@@ -52,13 +52,13 @@ def measure(archive):
         _copy_of(archive) as db,
         running_console(db) as console,
         running_guard(db, home=console.settings.home) as guard,
-        running_door(db, home=console.settings.home) as door,
+        running_mcp_service(db, home=console.settings.home) as mcp_service,
         Visitor(console.url) as browser,
     ):
-        console.settings.mcp_port = door.settings.mcp_port
+        console.settings.mcp_port = mcp_service.settings.mcp_port
         guard.choose(approval="relay", max_chats_per_hour=60, min_seconds_between_sends=0)
         db.admin.execute("UPDATE bridge SET state = 'connected', beat_at = now() + interval '1 hour'")
-        tour = Tour(archive.size, db, console, guard, door, browser.sign_in())
+        tour = Tour(archive.size, db, console, guard, mcp_service, browser.sign_in())
         for part in (tour.tools, tour.routes, tour.pages, tour.commands):
             for _round in range(ROUNDS):
                 part()
@@ -80,9 +80,9 @@ def _copy_of(archive):
 class Tour:
     """Each part undoes its changes, so that it can be repeated. Whatever takes a chat is given the largest."""
 
-    def __init__(self, size, db, console, guard, door, browser):
+    def __init__(self, size, db, console, guard, mcp_service, browser):
         self.seconds = defaultdict(list)
-        self._size, self._console, self._guard, self._door, self._browser = size, console, guard, door, browser
+        self._size, self._console, self._guard, self._mcp, self._browser = size, console, guard, mcp_service, browser
         self._rng, self._texts = random.Random(1), (f"resposta {number}" for number in itertools.count())
         self._jid, self._name = corpus.chats_of(size)[0]
         self._smallest = corpus.chats_of(size)[-1][0]
@@ -99,7 +99,7 @@ class Tour:
 
     def tools(self):
         def call(name, tool, arguments):
-            return self._request("Tools over REST", name, self._door.rest, "POST", tool, json=arguments).json()
+            return self._request("Tools over REST", name, self._mcp.rest, "POST", tool, json=arguments).json()
 
         chat = {"chat": self._name}
         for name, (tool, arguments) in reads(self._size, self._rng).items():

@@ -29,7 +29,7 @@ from recado_semantic.protocol import SearchRequest
 from recado_semantic.ranking import Ranker
 from tests.bench import meaning_data
 from tests.support.embeddings import embed_all, real_encoder
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.servers import running_postgres
 
 LINES = 20
@@ -73,8 +73,8 @@ def main():
             with _account(cluster, name, encoder) as (db, data):
                 ours = []
                 for model in ("off", ""):
-                    with running_door(db, search_model=model, model_idle_seconds=5) as door:
-                        ours.append(ask_all(partial(door.json, "search_by_meaning"), db.admin, data)[0])
+                    with running_mcp_service(db, search_model=model, model_idle_seconds=5) as mcp_service:
+                        ours.append(ask_all(partial(mcp_service.json, "search_by_meaning"), db.admin, data)[0])
             counts = f"{len(data.messages):>10,}{len(data.questions):>11}"
             print(f"{name:17}{counts}{_fused(data, encoder):16.0f}{ours[0]:13.1f}{ours[1]:8.1f}", flush=True)
 

@@ -21,7 +21,7 @@ from tests.bench import meaning_data
 from tests.bench.meaning import RememberingEncoder, ask_all
 from tests.bench.reading_data import datasets
 from tests.support.embeddings import embed_all, real_encoder
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.servers import Database
 
 _SAMPLE = 5000  # messages
@@ -59,8 +59,8 @@ def _prepare(db, encoder):
 
 
 def _measure_searches(db, size):
-    with running_door(db) as door:
-        call = partial(door.json, "search_by_meaning")
+    with running_mcp_service(db) as mcp_service:
+        call = partial(mcp_service.json, "search_by_meaning")
         start = time.perf_counter()
         call(question="primeira pergunta")
         print(f"The first call, which loads the model and {size:,} embeddings: {time.perf_counter() - start:.1f} s")

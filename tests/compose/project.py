@@ -49,12 +49,12 @@ class Project:
         self.environment |= {f"RECADO_{name.upper()}": value for name, value in settings.items()}
         started = self.compose("up", "--detach", *arguments, check=False)
         assert started.returncode == 0, f"{started.stderr[-3000:]}\n{self.log()[-6000:]}"
-        for door in ("mcp", "console"):
-            self.wait_for(lambda door=door: self._answers(door), door)
+        for mcp_service in ("mcp", "console"):
+            self.wait_for(lambda mcp_service=mcp_service: self._answers(mcp_service), mcp_service)
 
-    def _answers(self, door):
+    def _answers(self, mcp_service):
         with suppress(httpx2.TransportError):
-            return httpx2.get(f"{self.url(door)}/healthz").is_success
+            return httpx2.get(f"{self.url(mcp_service)}/healthz").is_success
         return False
 
     def url(self, service):

@@ -68,11 +68,11 @@ def test_only_the_guard_has_the_gateways_socket_and_each_service_only_its_own_se
         assert find(name, "-name", "secrets") == [f"/data/{name.replace('transcriber', 'worker')}/secrets"]
 
 
-def test_only_the_doors_and_flower_are_published_and_only_on_loopback(demo):
+def test_only_mcp_console_and_flower_are_published_and_only_on_loopback(demo):
     assert published(demo) == {(name, "127.0.0.1", demo.ports[name]) for name in ("mcp", "console", "flower")}
 
 
-def test_the_doors_and_flower_ask_for_their_secrets(demo):
+def test_mcp_console_and_flower_ask_for_their_secrets(demo):
     assert httpx2.get(f"{demo.url('mcp')}/sse").status_code == 401
     assert httpx2.get(demo.url("flower")).status_code == 401
     assert httpx2.get(demo.url("flower"), auth=("owner", demo.secret("owner_token"))).status_code == 200
@@ -183,10 +183,10 @@ def test_a_token_that_is_set_later_is_the_one_that_clients_are_told(demo):
     demo.wait_to_read(DEMO_TRANSCRIPT, chat="Carla")
 
 
-def test_a_host_name_publishes_the_doors_but_not_flower(demo):
+def test_a_host_name_publishes_mcp_and_console_but_not_flower(demo):
     demo.up(host="nas.example")
-    doors = {(name, "0.0.0.0", demo.ports[name]) for name in ("mcp", "console")}
-    assert published(demo) == doors | {("flower", "127.0.0.1", demo.ports["flower"])}
+    opened = {(name, "0.0.0.0", demo.ports[name]) for name in ("mcp", "console")}
+    assert published(demo) == opened | {("flower", "127.0.0.1", demo.ports["flower"])}
     assert f"http://nas.example:{demo.ports['mcp']}" in demo.recado("connect").stdout
     headers = {"Host": f"nas.example:{demo.ports['mcp']}", "Authorization": f"Bearer {demo.secret('agent_token')}"}
     assert httpx2.get(f"{demo.url('mcp')}/api/list_chats", headers=headers).status_code == 200

@@ -12,7 +12,7 @@ BRAZILIAN_TIME = r"\d\d/\d\d/\d{4} às \d\d:\d\d"
 REPLY = "Combinado, Ana!"
 
 
-def test_a_brazilian_number_makes_every_door_speak_portuguese():
+def test_a_brazilian_number_makes_every_interface_speak_portuguese():
     with running_demo(locale=None, transcription="off") as stack, stack.agent() as agent:
         chat = stack.wait_to_read("[áudio 0:05 · não transcrito", chat="Ana Souza")
         assert re.search(r"^\[\d{4}-\d\d-\d\d \d\d:\d\d\] #\d+ eu: ", chat, re.MULTILINE)

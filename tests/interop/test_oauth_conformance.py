@@ -16,7 +16,7 @@ def test_the_authorization_scenarios_pass(db, node_options):
     db.admin.execute("""UPDATE preference SET chosen = '{"locale": "en"}'""")
     (port,) = free_ports(1)
     with running_oauth(db) as hosted, httpx2.Client(follow_redirects=True, trust_env=False) as browser:
-        url, report = hosted.door.url, ""
+        url, report = hosted.mcp_service.url, ""
         client_id = hosted.register(redirect_uris=[f"http://127.0.0.1:{port}/callback"]).json()["client_id"]
         command = ["conformance", "authorization", f"--url={url}", f"--port={port}"]
         command += [f"--client-id={client_id}", f"--resource={url}/mcp"]

@@ -1,4 +1,4 @@
-"""The official TypeScript client and conformance suite against the door. They need Node.js 22, or micromamba."""
+"""The official TypeScript client and conformance suite against mcp. They need Node.js 22, or micromamba."""
 
 import json
 
@@ -8,7 +8,7 @@ from recado_core.config.settings import Settings
 from recado_core.db.connection import open_pool
 from recado_mcp.app import create_app
 from tests.support.console import serving
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.reading import CONTACTS, transcribe
 from tests.support.samples import voice_note
 from tests.support.servers import AGENT_TOKEN
@@ -31,8 +31,8 @@ SCENARIOS = [
 def test_the_typescript_client_reads_a_transcript(db, node, transport):
     db.store(*CONTACTS, voice_note())
     transcribe(db, "amanhã eu passo aí")
-    with running_door(db) as door:
-        seen = json.loads(node("node", "client.mjs", f"{door.url}/{transport}", AGENT_TOKEN))
+    with running_mcp_service(db) as mcp_service:
+        seen = json.loads(node("node", "client.mjs", f"{mcp_service.url}/{transport}", AGENT_TOKEN))
     assert "Ana Souza: [áudio 0:07 · transcrição] amanhã eu passo aí" in seen["text"]
     assert "read_messages" in seen["tools"] and seen["refused"]["isError"]
 

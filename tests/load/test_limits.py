@@ -60,7 +60,7 @@ def is_refused(client, path, start, headers):
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/api/search_messages", "/api/prepare_message"])
-def test_an_endless_body_at_the_agents_door(stack, path):
+def test_an_endless_body_at_the_mcp_port(stack, path):
     with rest_of(stack) as rest, in_little_memory(stack):
         assert is_refused(rest, stack.mcp_url + path, b'{"query": "', JSON)
 

@@ -1,10 +1,10 @@
-"""One door serves a whole run, since starting it takes longer than most tests. Each test gets an empty archive."""
+"""One service serves a whole run, since starting it takes longer than most tests. Each test gets an empty archive."""
 
 import pytest
 
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.people.tokens import set_main_token
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.reading import CONTACTS
 from tests.support.servers import AGENT_TOKEN
 
@@ -19,15 +19,15 @@ _RESET = """
 
 
 @pytest.fixture(scope="session")
-def shared_door(cluster):
-    with cluster.database() as db, running_door(db) as door:
-        yield door
+def shared_mcp_service(cluster):
+    with cluster.database() as db, running_mcp_service(db) as mcp_service:
+        yield mcp_service
 
 
 @pytest.fixture
-def db(shared_door):
+def db(shared_mcp_service):
     """The owner is in São Paulo, reads English, and has Ana Souza and Bruno Lima in the address book."""
-    db = shared_door.db
+    db = shared_mcp_service.db
     db.admin.execute(_RESET)
     set_main_token(db.admin, AGENT_TOKEN)
     choose_preferences(db.admin, {"locale": "en"})
@@ -36,5 +36,5 @@ def db(shared_door):
 
 
 @pytest.fixture
-def door(shared_door, db):
-    return shared_door
+def mcp_service(shared_mcp_service, db):
+    return shared_mcp_service

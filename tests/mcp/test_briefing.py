@@ -63,8 +63,8 @@ def day(db):
     db.admin.execute("DELETE FROM preview")
 
 
-def test_one_call_holds_all_that_needs_the_owner_in_order(door, day):
-    answer = door.text("briefing")
+def test_one_call_holds_all_that_needs_the_owner_in_order(mcp_service, day):
+    answer = mcp_service.text("briefing")
     wanted = {
         "Waiting for an answer": ["é urgente", "bom dia"],
         "Still waiting, from over 30 days ago": ["compro à vista"],
@@ -82,38 +82,38 @@ def test_one_call_holds_all_that_needs_the_owner_in_order(door, day):
     assert "kkkk" not in answer and "obrigado" not in answer and notes(answer) == ""
 
 
-def test_it_speaks_portuguese(door, db, day):
+def test_it_speaks_portuguese(mcp_service, db, day):
     choose_preferences(db.admin, {"locale": "pt_BR"})
-    answer = door.text("briefing")
+    answer = mcp_service.text("briefing")
     assert re.match(r"Resumo desde .* · agora (seg|ter|qua|qui|sex|sáb|dom) ", answer)
     assert "Você prometeu" in sections(answer) and not re.search(r"\b(ago|messages|Waiting|Left)\b", answer)
 
 
-def test_since_bounds_the_groups_but_not_who_is_still_waiting(door, day):
-    data = door.json("briefing", since="30m")
+def test_since_bounds_the_groups_but_not_who_is_still_waiting(mcp_service, day):
+    data = mcp_service.json("briefing", since="30m")
     assert (data["groups"], data["mentions"], data["waiting"][0]["chat"]["jid"]) == ([], [], ANA)
-    assert "31 days at most" in notes(door.text("briefing", since="2y"))
+    assert "31 days at most" in notes(mcp_service.text("briefing", since="2y"))
 
 
-def test_a_quiet_day_says_so(door, db):
+def test_a_quiet_day_says_so(mcp_service, db):
     db.store(message(text="valeu", at=days_ago(3)))
-    assert door.text("briefing").splitlines()[1:] == ["Nothing needs you."]
+    assert mcp_service.text("briefing").splitlines()[1:] == ["Nothing needs you."]
 
 
-def test_a_flood_from_one_stranger_is_one_line_and_crowds_nobody_out(door, db, day):
-    before, flooder = said(door.text("briefing")), stranger(9)
+def test_a_flood_from_one_stranger_is_one_line_and_crowds_nobody_out(mcp_service, db, day):
+    before, flooder = said(mcp_service.text("briefing")), stranger(9)
     db.store(
         *(message(flooder, f"compre {n} " * 20, at=ago(1)) for n in range(5000)),
         *(message(GROUP, sender=flooder, **MENTION) for _ in range(100)),
         *(message(GROUP, "spam", sender=flooder, kind="document") for _ in range(100)),
     )
-    answer = door.text("briefing")
+    answer = mcp_service.text("briefing")
     (line,) = [line for line in answer.splitlines() if "compre" in line]
     assert "5000 messages in a row" in line and set(before) <= set(said(answer)) and len(answer) < 5000
     assert "More mentions and replies (97)" in answer
 
 
-def test_a_crowd_of_long_writers_fits_the_budget_and_the_rest_is_counted(door, db, day):
+def test_a_crowd_of_long_writers_fits_the_budget_and_the_rest_is_counted(mcp_service, db, day):
     groups = [f"12036300000000{n:04}@g.us" for n in range(10, 50)]
     db.store(
         *(Contact(jid=stranger(n), at=1, push_name="N" * 200) for n in range(100, 200)),
@@ -122,24 +122,24 @@ def test_a_crowd_of_long_writers_fits_the_budget_and_the_rest_is_counted(door, d
         *(message(jid, "[x] " * 500, sender=stranger(100), kind="poll") for jid in groups),
         *(message(jid, MENTION["text"] * 50, sender=stranger(100)) for jid in groups),
     )
-    data = door.json("briefing")
+    data = mcp_service.json("briefing")
     assert len(data["text"]) < 20_000 and "é urgente" in data["text"]
     assert f"More who wait ({102 - len(data['waiting'])})" in data["text"] and "More groups (29)" in data["text"]
 
 
-def test_a_hidden_person_leaves_no_trace(door, db, day):
-    assert "Ana" in door.text("briefing")
+def test_a_hidden_person_leaves_no_trace(mcp_service, db, day):
+    assert "Ana" in mcp_service.text("briefing")
     hide(db, ANA)
-    answer = door.post("briefing").text
+    answer = mcp_service.post("briefing").text
     assert not any(words in answer for words in ("Ana", "99000-0001", ANA, "urgente", "Está livre", "AAAA"))
     hide(db, GROUP)
-    assert not {"Groups", "Mentions of you and replies to you"} & set(sections(door.text("briefing")))
+    assert not {"Groups", "Mentions of you and replies to you"} & set(sections(mcp_service.text("briefing")))
 
 
-def test_a_scoped_token_gets_its_own_chats_and_drafts_only(door, db, day):
-    door.text("briefing")
-    token = door.new_token(reads=[ANA])
+def test_a_scoped_token_gets_its_own_chats_and_drafts_only(mcp_service, db, day):
+    mcp_service.text("briefing")
+    token = mcp_service.new_token(reads=[ANA])
     wait_for_approval(db, "BBBB", ANA, "rascunho", token)
-    data = door.json("briefing", token=token)
+    data = mcp_service.json("briefing", token=token)
     assert list(sections(data["text"])) == ["Waiting for an answer", "Waiting for your approval"]
     assert [each["code"] for each in data["approvals"]] == ["BBBB"] and len(data["waiting"]) == 1

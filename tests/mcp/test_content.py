@@ -23,12 +23,12 @@ BY_ME = {"sender": OWNER, "IsFromMe": True}
 DAY = 86_400
 
 
-def read(door, chat=ANA, **arguments):
-    return said(door.text("read_messages", chat=chat, **arguments))
+def read(mcp_service, chat=ANA, **arguments):
+    return said(mcp_service.text("read_messages", chat=chat, **arguments))
 
 
-def finds(door, query):
-    return len(door.json("search_messages", query=query)["messages"])
+def finds(mcp_service, query):
+    return len(mcp_service.json("search_messages", query=query)["messages"])
 
 
 def text(words, **context):
@@ -46,7 +46,7 @@ def sealed(field, label, plain, author, sender, key="targetMessageKey", associat
     return {field: {key: {"ID": "T"}, "encIV": bytes(12), "encPayload": payload, **fields}}
 
 
-def test_a_pix_key_and_a_charge_are_read_and_found_whatever_wraps_them(door, db):
+def test_a_pix_key_and_a_charge_are_read_and_found_whatever_wraps_them(mcp_service, db):
     pix = {
         "type": "pix_static_code",
         "pix_static_code": {"merchant_name": "Ana", "key": "a@x.example", "key_type": "EMAIL"},
@@ -56,52 +56,55 @@ def test_a_pix_key_and_a_charge_are_read_and_found_whatever_wraps_them(door, db)
     key = common | {"total_amount": nothing, "order": {"status": "pending"}}
     charge = common | {"total_amount": total, "order": {"items": [{"name": "Aluguel", "amount": total, "quantity": 1}]}}
     db.store(*live(wrapped(flow("payment_info", key), "viewOnceMessage")), *live(flow("review_and_pay", charge)))
-    assert read(door) == [
+    assert read(mcp_service) == [
         r"Ana Souza: [payment] \[Pix Ana a@x.example EMAIL]",
         r"Ana Souza: [payment] \[R1 Pix Ana a@x.example EMAIL total BRL 1500.50 Aluguel BRL 1500.50 ×1]",
     ]
-    assert (finds(door, "pix"), finds(door, "aluguel 1500")) == (2, 1)
+    assert (finds(mcp_service, "pix"), finds(mcp_service, "aluguel 1500")) == (2, 1)
 
 
-def test_a_menu_marked_view_once_is_read_but_its_view_once_picture_is_not_kept(door, db):
+def test_a_menu_marked_view_once_is_read_but_its_view_once_picture_is_not_kept(mcp_service, db):
     rows = {"title": "Opções", "sections": [{"title": "Contas", "rows": [{"title": "2ª via", "id": "r1"}]}]}
     header = {"imageMessage": KEYS | {"viewOnce": True}}
     event = library.Message(Info={"MessageSource": {"Chat": library_jid(ANA)}, "ID": "M"}, IsViewOnce=True)
     event.Message.CopyFrom(as_message(flow("single_select", rows, body={"text": "Escolha"}, header=header)))
     db.store(*convert("Message", event))
-    assert read(door) == [r"Ana Souza: [business message] Escolha ⏎ \[Opções Contas 2ª via]"]
+    assert read(mcp_service) == [r"Ana Souza: [business message] Escolha ⏎ \[Opções Contas 2ª via]"]
     assert db.value("SELECT count(*) FROM attachment") == 0
 
 
-def test_a_filled_in_form_shows_its_answers_and_a_catalogue_says_where_it_is(door, db):
+def test_a_filled_in_form_shows_its_answers_and_a_catalogue_says_where_it_is(mcp_service, db):
     answers = json.dumps({"flow_token": "t0ken", "bairro": "Batel", "quartos": 2})
     db.store(
         *live({"interactiveResponseMessage": {"nativeFlowResponseMessage": {"paramsJSON": answers}}}),
         *live({"interactiveMessage": {"shopStorefrontMessage": {"ID": "1"}}}),
     )
-    assert read(door) == ["Ana Souza: bairro: Batel ⏎ quartos: 2", "Ana Souza: [business message · more on the phone]"]
+    assert read(mcp_service) == [
+        "Ana Souza: bairro: Batel ⏎ quartos: 2",
+        "Ana Souza: [business message · more on the phone]",
+    ]
 
 
-def test_a_lead_keeps_its_ad_through_an_edit_and_loses_it_with_a_deletion(door, db):
+def test_a_lead_keeps_its_ad_through_an_edit_and_loses_it_with_a_deletion(mcp_service, db):
     ad = {"title": "Apto no Batel]", "body": "2 quartos", "sourceURL": "https://x.example/1"}
     db.store(*live(text("quero saber mais", externalAdReply=ad), id="T"))
     label = r'[from the ad "Apto no Batel\] ⏎ 2 quartos ⏎ https://x.example/1"]'
-    assert read(door) == [f"Ana Souza: {label} quero saber mais"]
+    assert read(mcp_service) == [f"Ana Souza: {label} quero saber mais"]
     change = {"type": "MESSAGE_EDIT", "key": {"ID": "T"}, "editedMessage": {"conversation": "aceita pet?"}}
     db.store(*live({"protocolMessage": change}, at=NOW))
-    assert (read(door), finds(door, "batel pet")) == ([f"Ana Souza: {label} aceita pet? (edited)"], 1)
+    assert (read(mcp_service), finds(mcp_service, "batel pet")) == ([f"Ana Souza: {label} aceita pet? (edited)"], 1)
     db.store(Revoke(chat=ANA, target="T", at=NOW))
-    assert (read(door), finds(door, "batel")) == (["Ana Souza: [deleted message]"], 0)
+    assert (read(mcp_service), finds(mcp_service, "batel")) == (["Ana Souza: [deleted message]"], 0)
 
 
-def test_a_communitys_encrypted_comments_and_reactions_are_opened(door, db):
+def test_a_communitys_encrypted_comments_and_reactions_are_opened(mcp_service, db):
     secrets, by_bruno = SecretsInMemory(), {"chat": GROUP, "sender": BRUNO_LID, "SenderAlt": BRUNO}
     announcement = row({"conversation": "sem água"} | SECRET, id="T", participant=ANA, at=NOW - 9 * DAY)
     db.store(*from_history(announcement, secrets=secrets, chat=GROUP))
     comment = sealed("encCommentMessage", "Enc Comment", as_message("até quando?"), ANA, BRUNO_LID)
     reaction = sealed("encReactionMessage", "Enc Reaction", e2e.ReactionMessage(text="😮"), ANA, BRUNO_LID)
     db.store(*live(comment, secrets, **by_bruno), *live(reaction, secrets, **by_bruno), *live(comment, **by_bruno))
-    assert read(door, GROUP) == [
+    assert read(mcp_service, GROUP) == [
         "Ana Souza: sem água [reactions: 😮 Bruno Lima]",
         'Bruno Lima: [reply to #1 Ana Souza · "sem água"] até quando?',
         'Bruno Lima: [reply to #1 Ana Souza · "sem água"] [message that could not be decrypted · see it on the phone]',
@@ -109,13 +112,13 @@ def test_a_communitys_encrypted_comments_and_reactions_are_opened(door, db):
 
 
 @pytest.mark.parametrize("is_bare", [False, True])
-def test_an_event_is_in_the_owners_zone_and_follows_its_edits(door, db, is_bare):
+def test_an_event_is_in_the_owners_zone_and_follows_its_edits(mcp_service, db, is_bare):
     def change(at, **event):
         plain = e2e.EventMessage(**event) if is_bare else as_message({"eventMessage": event})
         db.store(
             *live(sealed("secretEncryptedMessage", "Event Edit", plain, ANA, ANA, secretEncType=1), secrets, at=at)
         )
-        return read(door)[0]
+        return read(mcp_service)[0]
 
     secrets, start = SecretsInMemory(), int(datetime.fromisoformat("2027-01-06 22:00-03:00").timestamp())
     db.store(
@@ -123,14 +126,14 @@ def test_an_event_is_in_the_owners_zone_and_follows_its_edits(door, db, is_bare)
             {"eventMessage": {"name": "Reunião", "startTime": start, "endTime": start + 3600}} | SECRET, secrets, id="T"
         )
     )
-    assert read(door) == ["Ana Souza: [event · 2027-01-06 22:00 → 23:00] Reunião"]
+    assert read(mcp_service) == ["Ana Souza: [event · 2027-01-06 22:00 → 23:00] Reunião"]
     assert (
         change(NOW, name="Reunião", startTime=start + DAY) == "Ana Souza: [event · 2027-01-07 22:00] Reunião (edited)"
     )
     assert change(NOW + 1, isCanceled=True) == "Ana Souza: [event · cancelled · 2027-01-07 22:00] Reunião (edited)"
 
 
-def test_a_poll_is_edited_and_an_event_answered(door, db):
+def test_a_poll_is_edited_and_an_event_answered(mcp_service, db):
     def poll(name):
         return {"pollCreationMessageV3": {"name": name, "options": [{"optionName": "sim"}]}}
 
@@ -140,7 +143,7 @@ def test_a_poll_is_edited_and_an_event_answered(door, db):
     about = {"key": "eventCreationMessageKey", "associated": f"T\0{ANA}".encode()}
     reply = sealed("encEventResponseMessage", "Event Response", going, ANA, ANA, **about)
     db.store(*live(change, secrets), *live(reply, secrets))
-    first, second = read(door)
+    first, second = read(mcp_service)
     assert first == "Ana Souza: [poll] Domingo? ⏎ sim (edited)" and second.endswith("[is going]")
 
 
@@ -150,15 +153,15 @@ def private_reply():
 
 
 @pytest.mark.parametrize("order", ["original first", "reply first", "no original"])
-def test_a_private_reply_shows_the_groups_text_only_to_those_who_see_the_group(door, db, order):
+def test_a_private_reply_shows_the_groups_text_only_to_those_who_see_the_group(mcp_service, db, order):
     original = [] if order == "no original" else [message(GROUP, "biópsia", sender=ANA, id="G", at=NOW - 9)]
     for events in (private_reply(), original)[:: 1 if order == "reply first" else -1]:
         db.store(*events)
-    assert "biópsia" in read(door)[0]
-    assert "biópsia" not in str(door.json("read_messages", token=door.new_token(reads=[ANA])))
+    assert "biópsia" in read(mcp_service)[0]
+    assert "biópsia" not in str(mcp_service.json("read_messages", token=mcp_service.new_token(reads=[ANA])))
     hide(db, GROUP)
-    assert read(door) == ["me: [reply to Ana Souza, as the replier quotes it] sinto muito"]
-    assert "biópsia" not in str(door.json("read_messages", chat=ANA))
+    assert read(mcp_service) == ["me: [reply to Ana Souza, as the replier quotes it] sinto muito"]
+    assert "biópsia" not in str(mcp_service.json("read_messages", chat=ANA))
 
 
 @pytest.mark.parametrize("has_original", [False, True])
@@ -180,10 +183,10 @@ def test_a_private_replys_copy_does_not_outlive_its_original(db, has_original, i
     assert db.rows("SELECT text FROM message WHERE message::text LIKE '%%biópsia%%'") == []
 
 
-def test_a_slow_clock_changes_no_time_and_erases_nothing(door, db):
+def test_a_slow_clock_changes_no_time_and_erases_nothing(mcp_service, db):
     now = int(time.time())  # months after the arrival that the converter is told of
     db.store(*live("pode?", at=now - 60, **BY_ME), *live(text("pode", expiration=DAY), at=now - 30))
-    assert read(door, after="1h") == ["me: pode?", "Ana Souza: pode"]
+    assert read(mcp_service, after="1h") == ["me: pode?", "Ana Souza: pode"]
 
 
 def test_a_history_row_with_an_impossible_time_takes_its_neighbours():
@@ -219,7 +222,7 @@ def test_a_logged_call_keeps_its_day_in_any_unit(unit):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_a_call_reported_three_ways_is_one_answered_call(door, db, order):
+def test_a_call_reported_three_ways_is_one_answered_call(mcp_service, db, order):
     start, in_chat = NOW - 900, {"callLogMesssage": {"callOutcome": "CONNECTED", "durationSecs": 600}}
     reports = [
         ringing("C", start),
@@ -228,28 +231,28 @@ def test_a_call_reported_three_ways_is_one_answered_call(door, db, order):
     ]
     for index in order * 2:
         db.store(*reports[index])
-    assert read(door) == ["Ana Souza: [call 10:00 · answered]"]
-    assert door.json("list_follow_ups", who="waiting_for_me", days=3650)["follow_ups"] == []
+    assert read(mcp_service) == ["Ana Souza: [call 10:00 · answered]"]
+    assert mcp_service.json("list_follow_ups", who="waiting_for_me", days=3650)["follow_ups"] == []
 
 
-def test_two_calls_in_one_minute_stay_two(door, db):
+def test_two_calls_in_one_minute_stay_two(mcp_service, db):
     rows = from_history(*(row(messageStubType="CALL_MISSED_VOICE", at=NOW - ago) for ago in (60, 90)))
     db.store(*rows, *logged("C", NOW - 91, "MISSED"), *logged("D", NOW - 61, "MISSED"))
-    assert read(door) == ["Ana Souza: [call · missed]"] * 2
+    assert read(mcp_service) == ["Ana Souza: [call · missed]"] * 2
 
 
-def test_a_merge_keeps_the_report_that_knows_how_a_call_ended(door, db):
+def test_a_merge_keeps_the_report_that_knows_how_a_call_ended(mcp_service, db):
     for chat, outcome in ((BRUNO_LID, "incoming"), (BRUNO, "answered")):
         db.store(message(chat, "", id="C", kind="call", detail={"outcome": outcome}))
     db.store(Alias(phone=BRUNO, lid=BRUNO_LID))
-    assert read(door, BRUNO) == ["Bruno Lima: [call · answered]"]
+    assert read(mcp_service, BRUNO) == ["Bruno Lima: [call · answered]"]
 
 
-def test_the_repeated_hour_is_told_apart_and_a_period_in_it_takes_both_passes(door, db):
+def test_the_repeated_hour_is_told_apart_and_a_period_in_it_takes_both_passes(mcp_service, db):
     def times(**period):
         return [
             line[12:].split("]")[0]
-            for line in door.text("read_messages", chat=ANA, **period).splitlines()
+            for line in mcp_service.text("read_messages", chat=ANA, **period).splitlines()
             if line[0] == "["
         ]
 
@@ -261,13 +264,13 @@ def test_the_repeated_hour_is_told_apart_and_a_period_in_it_takes_both_passes(do
     assert times(after="2026-11-01 01:05-05:00", before="2026-11-01 01:15-05:00") == ["01:10-05:00"]
 
 
-def test_a_message_that_comes_after_its_timer_still_counts_in_follow_ups(door, db):
+def test_a_message_that_comes_after_its_timer_still_counts_in_follow_ups(mcp_service, db):
     bot = "551140040000@s.whatsapp.net"
     menu = {"buttonsMessage": {"contentText": "menu", "contextInfo": {"expiration": 1}}}
     db.store(*live("oi", at=NOW - DAY, **BY_ME), *live(text("orçamento?", expiration=1)), *live(menu, chat=bot))
-    assert (read(door), finds(door, "orçamento")) == (["me: oi", "Ana Souza: [disappeared]"], 0)
+    assert (read(mcp_service), finds(mcp_service, "orçamento")) == (["me: oi", "Ana Souza: [disappeared]"], 0)
     listed = {
-        who: [each["chat"]["jid"] for each in door.json("list_follow_ups", who=who, days=3650)["follow_ups"]]
+        who: [each["chat"]["jid"] for each in mcp_service.json("list_follow_ups", who=who, days=3650)["follow_ups"]]
         for who in ("waiting_for_me", "gone_quiet")
     }
     assert listed == {"waiting_for_me": [ANA], "gone_quiet": []}
@@ -278,7 +281,7 @@ def keep(kind, at):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_the_latest_keep_wins_in_any_order(door, db, order):
+def test_the_latest_keep_wins_in_any_order(mcp_service, db, order):
     steps = [
         live(text("senha 42", expiration=9), id="T"),
         keep("UNDO_KEEP_FOR_ALL", NOW - 1),
@@ -286,15 +289,15 @@ def test_the_latest_keep_wins_in_any_order(door, db, order):
     ]
     for index in order:
         db.store(*steps[index])
-    assert (read(door), finds(door, "senha")) == (["Ana Souza: senha 42"], 1)
+    assert (read(mcp_service), finds(mcp_service, "senha")) == (["Ana Souza: senha 42"], 1)
 
 
-def test_history_says_what_is_kept_and_brings_back_what_had_disappeared(door, db):
+def test_history_says_what_is_kept_and_brings_back_what_had_disappeared(mcp_service, db):
     def synced(kind):
         return from_history(row("senha 42", id="T", ephemeralDuration=9, keepInChat={"keepType": kind}))
 
     db.store(*synced("UNDO_KEEP_FOR_ALL"))
     db.admin.execute("DELETE FROM expired_content")
-    assert read(door) == ["Ana Souza: [disappeared]"]
+    assert read(mcp_service) == ["Ana Souza: [disappeared]"]
     db.store(*synced("KEEP_FOR_ALL"))
-    assert read(door) == ["Ana Souza: senha 42"]
+    assert read(mcp_service) == ["Ana Souza: senha 42"]

@@ -21,41 +21,41 @@ def store_file(db, kind, media_type, outcome, text=None):
     db.admin.execute(query, [DIGEST, outcome, text])
 
 
-def test_old_audio_is_asked_for_and_awaited(door, db):
+def test_old_audio_is_asked_for_and_awaited(mcp_service, db):
     db.store(voice_note(at=days_ago(90)))
     with ThreadPoolExecutor() as threads:
-        answer = threads.submit(door.text, "get_media", message=1)
+        answer = threads.submit(mcp_service.text, "get_media", message=1)
         wait_for(lambda: db.rows("SELECT FROM job WHERE kind = 'download' AND subject = '1'"), "the job")
         transcribe(db, "era isso")
     assert said(answer.result()) == ["Ana Souza: [voice 0:07 · transcript] era isso"]
 
 
-def test_slow_work_goes_on_and_a_repeat_reports_the_outcome(door, db, monkeypatch):
+def test_slow_work_goes_on_and_a_repeat_reports_the_outcome(mcp_service, db, monkeypatch):
     monkeypatch.setattr(definition, "LONGEST_WAIT", 0)
     db.store(voice_note())
-    response = door.post("get_media", message=1)
+    response = mcp_service.post("get_media", message=1)
     assert response.status_code == 202 and "the work goes on" in response.json()["text"]
     transcribe(db, "pronto")
-    assert door.json("get_media", message=1)["content"] == "pronto"
+    assert mcp_service.json("get_media", message=1)["content"] == "pronto"
 
 
-def test_a_photo_comes_as_an_image_with_no_path_or_key(door, db):
+def test_a_photo_comes_as_an_image_with_no_path_or_key(mcp_service, db):
     store_file(db, "photo", "image", "image")
-    path = scaled_image_path(door.settings, DIGEST)
+    path = scaled_image_path(mcp_service.settings, DIGEST)
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(b"jpeg")
-    text, image = door.agent.result("get_media", message=1).content
+    text, image = mcp_service.agent.result("get_media", message=1).content
     assert (said(text.text), base64.b64decode(image.data)) == (["Ana Souza: [photo] veja"], b"jpeg")
-    answer = door.post("get_media", message=1).text
-    assert not any(secret in answer for secret in (DIGEST.hex(), "/v/file.enc", str(door.settings.home)))
+    answer = mcp_service.post("get_media", message=1).text
+    assert not any(secret in answer for secret in (DIGEST.hex(), "/v/file.enc", str(mcp_service.settings.home)))
 
 
-def test_a_long_document_is_quoted_row_by_row_to_its_end(door, db):
+def test_a_long_document_is_quoted_row_by_row_to_its_end(mcp_service, db):
     rows = [f"[2026-09-15 14:01] #{number} me: cláusula" for number in range(1500)]
     store_file(db, "document", "document", "document", "\n".join(rows))
-    answers = [door.json("get_media", message=1)]
+    answers = [mcp_service.json("get_media", message=1)]
     while cursor := cursor_in(answers[-1]["text"]):
-        answers.append(door.json("read_messages", cursor=cursor))
+        answers.append(mcp_service.json("read_messages", cursor=cursor))
     assert "".join(answer["content"] for answer in answers) == "\n".join(rows)
     assert all(len(answer["text"]) <= 20_000 and len(said(answer["text"])) == 1 for answer in answers)
 
@@ -71,7 +71,7 @@ def test_a_long_document_is_quoted_row_by_row_to_its_end(door, db):
         ([message(kind="photo")], 410, "without its file"),
     ],
 )
-def test_what_cannot_be_opened_says_why(door, db, events, status, words):
+def test_what_cannot_be_opened_says_why(mcp_service, db, events, status, words):
     db.store(*events)
-    response = door.post("get_media", message=1)
+    response = mcp_service.post("get_media", message=1)
     assert response.status_code == status and words in response.json()["detail"]

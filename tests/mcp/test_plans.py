@@ -66,7 +66,7 @@ CALLS = [
 def visits(archive, token):
     """How many messages each call visited."""
     toolset, digest = toolset_named("recado"), digest_of(token)
-    call = Call(Settings(), toolset, archive, Caller(token, digest, archive.situation(digest)))
+    call = Call(Settings(), toolset, archive, Caller(token, digest, archive.request_state(digest)))
     counts = {}
     # The counters are exact within a transaction, so every statement goes through this one.
     with archive.seen_by(digest) as connection, connection.transaction():

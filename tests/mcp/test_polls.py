@@ -38,12 +38,12 @@ def voted(secrets, voter, *choices, at=NOW - 50, key_names=None, author=ANA_LID,
     return live(content, secrets, chat=GROUP, sender=voter, at=at, **source)
 
 
-def lines(door, chat=GROUP):
-    return said(door.text("read_messages", chat=chat))
+def lines(mcp_service, chat=GROUP):
+    return said(mcp_service.text("read_messages", chat=chat))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_tally_is_each_voters_latest_vote_in_whatever_order_they_come(door, db, secrets, seed):
+def test_the_tally_is_each_voters_latest_vote_in_whatever_order_they_come(mcp_service, db, secrets, seed):
     arrivals = [
         lambda: asked(secrets),
         lambda: voted(secrets, BRUNO, "Domingo", at=NOW - 60),
@@ -59,10 +59,10 @@ def test_the_tally_is_each_voters_latest_vote_in_whatever_order_they_come(door, 
     shuffle(batches)  # the two lanes are stored in no fixed order
     for batch in batches:
         db.store(*batch)
-    assert lines(door) == [f'{QUESTION} [votes: "Sábado": 2 (Bruno Lima, me); "Domingo": 1 (me)]']
+    assert lines(mcp_service) == [f'{QUESTION} [votes: "Sábado": 2 (Bruno Lima, me); "Domingo": 1 (me)]']
 
 
-def test_votes_in_history_count_and_a_live_one_changes_them_however_old_the_poll(door, db, secrets):
+def test_votes_in_history_count_and_a_live_one_changes_them_however_old_the_poll(mcp_service, db, secrets):
     def update(option, **key):
         vote = {"selectedOptions": [hashlib.sha256(option.encode()).digest()]}
         return {"pollUpdateMessageKey": key, "vote": vote, "senderTimestampMS": (NOW - 9000) * 1000}
@@ -70,10 +70,10 @@ def test_votes_in_history_count_and_a_live_one_changes_them_however_old_the_poll
     updates = [update("Sábado", participant=BRUNO), update("Sábado", fromMe=True)]
     old = row(poll(), id="P", at=NOW - 400 * 86_400, participant=ANA, pollUpdates=updates)
     db.store(*from_history(old, secrets=secrets, chat=GROUP))
-    assert lines(door) == [f'{QUESTION} [votes: "Sábado": 2 (Bruno Lima, me); "Domingo": 0]']
-    cursor = door.json("catch_up", since="now")["cursor"]
+    assert lines(mcp_service) == [f'{QUESTION} [votes: "Sábado": 2 (Bruno Lima, me); "Domingo": 0]']
+    cursor = mcp_service.json("catch_up", since="now")["cursor"]
     db.store(*voted(secrets, BRUNO_LID, "Domingo", SenderAlt=BRUNO))
-    (updated,) = door.json("catch_up", cursor=cursor)["messages"]
+    (updated,) = mcp_service.json("catch_up", cursor=cursor)["messages"]
     assert updated["poll"] == {
         "options": [
             {"name": "Sábado", "votes": 1, "voters": ["me"]},
@@ -84,41 +84,41 @@ def test_votes_in_history_count_and_a_live_one_changes_them_however_old_the_poll
     }
 
 
-def test_a_vote_in_a_direct_chat_on_the_owners_poll(door, db, secrets):
+def test_a_vote_in_a_direct_chat_on_the_owners_poll(mcp_service, db, secrets):
     db.store(*live(poll(), secrets, chat=ANA, sender=OWNER, IsFromMe=True, id="P"))
     content = sealed_vote("P", ["Domingo"], SECRET, OWNER_LID, ANA_LID)
     content.pollUpdateMessage.pollCreationMessageKey.ClearField("participant")
     db.store(*live(content, secrets, chat=ANA, SenderAlt=ANA_LID))
-    assert lines(door, ANA)[0].endswith('[votes: "Domingo": 1 (Ana Souza); "Sábado": 0]')
+    assert lines(mcp_service, ANA)[0].endswith('[votes: "Domingo": 1 (Ana Souza); "Sábado": 0]')
 
 
-def test_an_unreadable_vote_is_counted_apart_and_a_hidden_voter_is_not_named(door, db, secrets):
+def test_an_unreadable_vote_is_counted_apart_and_a_hidden_voter_is_not_named(mcp_service, db, secrets):
     db.store(*asked(secrets), *voted(secrets, BRUNO, "Sábado"), *voted(secrets, CARLA, "Sábado", key_names="9@lid"))
     hide(db, BRUNO)
-    assert lines(door) == [f'{QUESTION} [votes: "Sábado": 1 (someone); "Domingo": 0; 1 vote could not be read]']
-    assert "Bruno" not in str(door.json("read_messages", chat=GROUP))
+    assert lines(mcp_service) == [f'{QUESTION} [votes: "Sábado": 1 (someone); "Domingo": 0; 1 vote could not be read]']
+    assert "Bruno" not in str(mcp_service.json("read_messages", chat=GROUP))
 
 
-def test_odd_and_added_options_are_counted_and_cannot_close_the_tally(door, db, secrets):
+def test_odd_and_added_options_are_counted_and_cannot_close_the_tally(mcp_service, db, secrets):
     added = {"pollAddOptionMessage": {"pollCreationMessageKey": {"ID": "P"}, "addOption": {"optionName": "Sexta"}}}
     db.store(*asked(secrets, poll("a\nb", '"]: 9')), *live(added, chat=GROUP, sender=BRUNO))
     db.store(*voted(secrets, BRUNO, "a\nb", "a\nb", "Sexta"))
-    assert lines(door)[0].endswith(r"""[votes: "a b": 1 (Bruno Lima); "Sexta": 1 (Bruno Lima); "'\]: 9": 0]""")
+    assert lines(mcp_service)[0].endswith(r"""[votes: "a b": 1 (Bruno Lima); "Sexta": 1 (Bruno Lima); "'\]: 9": 0]""")
 
 
-def test_many_voters_are_a_count(door, db, secrets):
+def test_many_voters_are_a_count(mcp_service, db, secrets):
     choice = {"chat": GROUP, "target": "P", "at": NOW, "choices": [option_digest("Domingo")]}
     db.store(*asked(secrets), Vote(from_me=True, **choice), *(Vote(sender=f"{n}@lid", **choice) for n in range(40)))
-    assert lines(door) == [f'{QUESTION} [votes: "Domingo": 41 (me, …); "Sábado": 0]']
+    assert lines(mcp_service) == [f'{QUESTION} [votes: "Domingo": 41 (me, …); "Sábado": 0]']
 
 
-def test_votes_go_with_their_voter_and_with_their_poll_but_not_with_a_namesake(door, db, secrets):
+def test_votes_go_with_their_voter_and_with_their_poll_but_not_with_a_namesake(mcp_service, db, secrets):
     db.store(*asked(secrets), *voted(secrets, BRUNO, "Sábado"), *voted(secrets, CARLA, "Domingo"))
     with archive.writing(db.admin):
         archive.forget(db.admin, db.value("SELECT chat_id FROM address WHERE jid = %s", [CARLA]))
     namesake = message(GROUP, "x", kind="poll", id="P", sender=BRUNO)
     db.store(namesake, Revoke(chat=GROUP, sender=BRUNO, target="P", at=NOW))
-    assert lines(door)[0] == f'{QUESTION} [votes: "Sábado": 1 (Bruno Lima); "Domingo": 0]'
+    assert lines(mcp_service)[0] == f'{QUESTION} [votes: "Sábado": 1 (Bruno Lima); "Domingo": 0]'
     db.store(Revoke(chat=GROUP, sender=ANA, target="P", at=NOW))
     db.store(*voted(secrets, BRUNO, "Domingo", at=NOW))
     assert db.value("SELECT count(*) FROM vote") == 0

@@ -33,17 +33,17 @@ PROBES = [
 ]
 
 
-def answers(door, token):
+def answers(mcp_service, token):
     """Without the clock, and without cursors, which count changes as message numbers count messages."""
-    texts = [door.post(tool, token=token, **arguments) for tool, arguments in PROBES]
+    texts = [mcp_service.post(tool, token=token, **arguments) for tool, arguments in PROBES]
     return [(text.status_code, re.sub(r'cursor(=|":")\w+|\d\d(:\d\d)+', "", text.text)) for text in texts]
 
 
 @pytest.mark.parametrize("by_scope", [False, True])
-def test_a_chat_out_of_sight_looks_like_one_that_does_not_exist(door, db, by_scope):
+def test_a_chat_out_of_sight_looks_like_one_that_does_not_exist(mcp_service, db, by_scope):
     db.store(message(ANA, "oi", at=days_ago(0.6)))
-    token = door.new_token(reads=[ANA]) if by_scope else AGENT_TOKEN
-    before = answers(door, token)
+    token = mcp_service.new_token(reads=[ANA]) if by_scope else AGENT_TOKEN
+    before = answers(mcp_service, token)
     db.store(
         Contact(jid=CARLA, at=0, saved_name="Carla Souza"),
         message(CARLA, "o divórcio", at=days_ago(5)),
@@ -55,10 +55,10 @@ def test_a_chat_out_of_sight_looks_like_one_that_does_not_exist(door, db, by_sco
     transcribe(db, "meu advogado")
     if not by_scope:
         hide(db, CARLA)
-    assert answers(door, token) == before
+    assert answers(mcp_service, token) == before
 
 
-def test_a_hidden_person_stays_in_a_group_without_name_or_number(door, db):
+def test_a_hidden_person_stays_in_a_group_without_name_or_number(mcp_service, db):
     db.store(
         message(GROUP, "chego às 9", sender=ANA_LID, id="A", at=1),
         message(
@@ -67,43 +67,47 @@ def test_a_hidden_person_stays_in_a_group_without_name_or_number(door, db):
         Reaction(chat=GROUP, sender=ANA, at=3, target="B", emoji="👍"),
     )
     hide(db, ANA)
-    response = door.post("read_messages", chat="obra")
+    response = mcp_service.post("read_messages", chat="obra")
     assert said(response.json()["text"]) == [
         "someone: chego às 9",
         'Bruno Lima: [reply to #1 someone · "chego às 9"] ok @someone @someone [reactions: 👍 someone]',
     ]
     assert "Ana" not in response.text and "0000001@s" not in response.text
-    assert door.json("search_messages", query="5541990000001")["messages"] == []
-    assert door.post("search_messages", query="chego", sender=ANA).status_code == 404
+    assert mcp_service.json("search_messages", query="5541990000001")["messages"] == []
+    assert mcp_service.post("search_messages", query="chego", sender=ANA).status_code == 404
 
 
-def test_someone_met_only_in_a_hidden_group_cannot_be_found_by_name(door, db):
+def test_someone_met_only_in_a_hidden_group_cannot_be_found_by_name(mcp_service, db):
     db.store(message(GROUP, "oi", sender=CARLA), Contact(jid=CARLA, at=1, push_name="Carla do grupo"))
     calls = [("search_messages", {"sender": "Carla"}), ("dismiss_follow_up", {"chat": "Carla"})]
-    assert [door.post(tool, **arguments).status_code for tool, arguments in calls] == [200, 200]
+    assert [mcp_service.post(tool, **arguments).status_code for tool, arguments in calls] == [200, 200]
     hide(db, GROUP)
-    assert [door.post(tool, **arguments).status_code for tool, arguments in calls] == [404, 404]
+    assert [mcp_service.post(tool, **arguments).status_code for tool, arguments in calls] == [404, 404]
 
 
-def test_a_scoped_token_learns_who_speaks_in_its_group_and_nothing_of_others(door, db):
+def test_a_scoped_token_learns_who_speaks_in_its_group_and_nothing_of_others(mcp_service, db):
     db.store(message(GROUP, "viu @5541990000002?", sender=ANA), message(ANA, "viu, em particular"))
-    token = door.new_token(reads=[GROUP])
-    hits = door.json("search_messages", token=token, query="viu", sender="Ana")
+    token = mcp_service.new_token(reads=[GROUP])
+    hits = mcp_service.json("search_messages", token=token, query="viu", sender="Ana")
     assert said(hits["text"]) == ["Ana Souza → Obra (group): viu @5541990000002?"]
-    assert door.post("read_messages", token=token, chat="Ana").status_code == 404
-    assert door.post("search_messages", token=token, query="viu", sender="Bruno").status_code == 404
+    assert mcp_service.post("read_messages", token=token, chat="Ana").status_code == 404
+    assert mcp_service.post("search_messages", token=token, query="viu", sender="Bruno").status_code == 404
 
 
 @pytest.mark.parametrize("reads", [[], ["5511900000000@s.whatsapp.net"]])
-def test_a_scope_that_names_no_stored_chat_sees_nothing(door, db, reads):
+def test_a_scope_that_names_no_stored_chat_sees_nothing(mcp_service, db, reads):
     db.store(message())
-    token = door.new_token(reads=reads)
-    assert door.json("read_messages", token=token)["messages"] == door.json("list_chats", token=token)["chats"] == []
+    token = mcp_service.new_token(reads=reads)
+    assert (
+        mcp_service.json("read_messages", token=token)["messages"]
+        == mcp_service.json("list_chats", token=token)["chats"]
+        == []
+    )
 
 
-def test_a_read_only_token_cannot_dismiss(door, db):
+def test_a_read_only_token_cannot_dismiss(mcp_service, db):
     db.store(message())
-    assert door.post("dismiss_follow_up", token=door.new_token(writes=[]), chat="ana").status_code == 403
+    assert mcp_service.post("dismiss_follow_up", token=mcp_service.new_token(writes=[]), chat="ana").status_code == 403
     assert db.value("SELECT count(dismissed_at) FROM chat") == 0
 
 

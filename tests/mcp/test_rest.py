@@ -29,33 +29,36 @@ CALLS = {
 }
 
 
-def test_rest_openapi_and_openai_schemas_agree_with_mcp(door, db):
+def test_rest_openapi_and_openai_schemas_agree_with_mcp(mcp_service, db):
     db.store(voice_note())
     transcribe(db, "oi")
-    listed = {tool.name: tool.input_schema for tool in door.agent.portal.call(door.agent.client.list_tools).tools}
-    functions = {
-        tool["function"]["name"]: tool["function"]["parameters"] for tool in door.rest.get("openai/tools").json()
+    listed = {
+        tool.name: tool.input_schema
+        for tool in mcp_service.agent.portal.call(mcp_service.agent.client.list_tools).tools
     }
-    document = door.rest.get("openapi.json").json()
+    functions = {
+        tool["function"]["name"]: tool["function"]["parameters"] for tool in mcp_service.rest.get("openai/tools").json()
+    }
+    document = mcp_service.rest.get("openapi.json").json()
     OpenAPI.model_validate(document)
     operations = {name: document["paths"][f"/api/{name}"]["post"] for name in listed}
     bodies = {name: post["requestBody"]["content"]["application/json"]["schema"] for name, post in operations.items()}
     assert listed == functions == bodies
     for name, arguments in CALLS.items():
         schema = operations[name]["responses"]["200"]["content"]["application/json"]["schema"]
-        validate(door.json(name, **arguments), schema | {"components": document["components"]})
+        validate(mcp_service.json(name, **arguments), schema | {"components": document["components"]})
 
 
-def test_reads_also_answer_to_get_and_each_fault_has_its_status(door, db):
+def test_reads_also_answer_to_get_and_each_fault_has_its_status(mcp_service, db):
     db.store(message(), message())
-    assert len(door.rest.get("read_messages", params={"chat": "ana", "limit": 1}).json()["messages"]) == 1
+    assert len(mcp_service.rest.get("read_messages", params={"chat": "ana", "limit": 1}).json()["messages"]) == 1
     responses = [
-        door.post("read_messages", after="soon"),
-        door.rest.post("read_messages", content="[1"),
-        door.post("read_messages", chat="ninguém"),
-        door.rest.get("dismiss_follow_up", params={"chat": "ana"}),
-        door.rest.post("read_messages", content=" " * 1_100_000),
-        door.post("read_messages", limit=0),
+        mcp_service.post("read_messages", after="soon"),
+        mcp_service.rest.post("read_messages", content="[1"),
+        mcp_service.post("read_messages", chat="ninguém"),
+        mcp_service.rest.get("dismiss_follow_up", params={"chat": "ana"}),
+        mcp_service.rest.post("read_messages", content=" " * 1_100_000),
+        mcp_service.post("read_messages", limit=0),
     ]
     assert [response.status_code for response in responses] == [400, 400, 404, 405, 413, 422]
     assert all(isinstance(response.json()["detail"], str) for response in responses)
@@ -63,20 +66,20 @@ def test_reads_also_answer_to_get_and_each_fault_has_its_status(door, db):
     assert [response.json()["code"] for response in responses] == codes
 
 
-def test_a_refusal_has_the_same_code_and_candidates_over_mcp_and_rest(door, db):
+def test_a_refusal_has_the_same_code_and_candidates_over_mcp_and_rest(mcp_service, db):
     db.store(*(Contact(jid=jid, at=0, saved_name=name) for jid, name in ((ANA, "Ana Souza"), (BRUNO, "Ana Lima"))))
-    body = door.post("read_messages", chat="Ana").json()
+    body = mcp_service.post("read_messages", chat="Ana").json()
     assert body["code"] == "ambiguous" and {chat["jid"] for chat in body["candidates"]} == {ANA, BRUNO}
-    agent = door.agent
+    agent = mcp_service.agent
     result = agent.portal.call(
         lambda: agent.client.call_tool("read_messages", {"chat": "Ana"}, meta={STRUCTURED: True})
     )
     assert result.is_error and result.structured_content == body | {"status": 409}
-    assert door.post("catch_up", cursor="u1x").json()["code"] == "bad_cursor"
-    assert door.post("catch_up", token="wrong").json()["code"] == "unauthorized"
+    assert mcp_service.post("catch_up", cursor="u1x").json()["code"] == "bad_cursor"
+    assert mcp_service.post("catch_up", token="wrong").json()["code"] == "unauthorized"
 
 
-def test_the_manuals_example_runs_a_tool_loop(door, db):
+def test_the_manuals_example_runs_a_tool_loop(mcp_service, db):
     db.store(message(text="as calhas estão furadas"))
     model = FastAPI()
 
@@ -96,7 +99,7 @@ def test_the_manuals_example_runs_a_tool_loop(door, db):
     example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/rest.md").read_text(), re.DOTALL)[1]
     with serving(model, ("127.0.0.1", 0)) as (_, port):
         environment = {
-            "RECADO_MCP_URL": door.url,
+            "RECADO_MCP_URL": mcp_service.url,
             "RECADO_AGENT_TOKEN": AGENT_TOKEN,
             "MODEL_URL": f"http://127.0.0.1:{port}/v1",
             "MODEL": "scripted",

@@ -46,41 +46,41 @@ FINDS = {
 }
 
 
-def test_each_search_finds_its_message_and_no_other(door, db):
+def test_each_search_finds_its_message_and_no_other(mcp_service, db):
     db.store(*(message(text=text) for text in FINDS))
     for text, queries in FINDS.items():
         for query in queries:
-            answer = door.json("search_messages", query=query)
+            answer = mcp_service.json("search_messages", query=query)
             assert [line["text"] for line in answer["messages"]] == [text], query
             assert "near spellings" not in answer["text"], query
     for query in ('"boleto pagamento"', '"orçamentos"', "500", "天明", "mal", "(11) 98888-7777", "🇦🇷"):
-        assert numbers(door.text("search_messages", query=query)) == [], query
+        assert numbers(mcp_service.text("search_messages", query=query)) == [], query
 
 
-def test_or_takes_either_of_two_words_or_phrases(door, db):
+def test_or_takes_either_of_two_words_or_phrases(mcp_service, db):
     db.store(*(message(text=text, at=1) for text in ("as calhas hoje", "o telhado novo", "rufo hoje", "this or that")))
     for query, expected in (("calha OR telhado", [1, 2]), ('hoje rufo OR "o telhado"', [3]), ("this or", [4])):
-        assert numbers(door.text("search_messages", query=query)) == expected, query
-    assert numbers(door.text("search_messages", query="OR")) == [4]
+        assert numbers(mcp_service.text("search_messages", query=query)) == expected, query
+    assert numbers(mcp_service.text("search_messages", query="OR")) == [4]
 
 
 @pytest.mark.parametrize("filler", [0, 1100])
-def test_with_no_hit_near_spellings_are_tried_and_named(door, db, filler):
+def test_with_no_hit_near_spellings_are_tried_and_named(mcp_service, db, filler):
     db.store(message(text="o orçamento das calhas", at=1), message(text="uma falha", at=2))
     db.store(*(message(text="bom dia") for _ in range(filler)))
     for typed in ("orsamento", "orçamneto", "orssamento", "orçament", "orçam", "calhas orcamemto"):
-        answer = door.text("search_messages", query=typed)
+        answer = mcp_service.text("search_messages", query=typed)
         assert numbers(answer) == [1] and "near spellings" in notes(answer), typed
-    assert numbers(door.text("search_messages", query="calha")) == [1]
-    assert "No message matches" in door.text("search_messages", query="orçamento falha")
+    assert numbers(mcp_service.text("search_messages", query="calha")) == [1]
+    assert "No message matches" in mcp_service.text("search_messages", query="orçamento falha")
 
 
-def test_near_spellings_page_like_any_search(door, db):
+def test_near_spellings_page_like_any_search(mcp_service, db):
     db.store(*(message(text="contrato", at=index) for index in range(3)))
-    assert [numbers(page) for page in pages(door, "search_messages", query="contarto", limit=2)] == [[2, 3], [1]]
+    assert [numbers(page) for page in pages(mcp_service, "search_messages", query="contarto", limit=2)] == [[2, 3], [1]]
 
 
-def test_filters_narrow_a_search(door, db):
+def test_filters_narrow_a_search(mcp_service, db):
     db.store(
         Contact(jid=CARLA, at=1, push_name="Carla"),
         message(ANA, "chave", at=at("2026-09-01 10:00")),
@@ -101,32 +101,34 @@ def test_filters_narrow_a_search(door, db):
         ({"kind": "voice", "sender": "ana"}, []),
         ({"after": "2026-09-02", "before": "2026-09-04"}, [2, 3]),
     ):
-        answers = pages(door, "search_messages", query="chave", limit=1, **filters)
+        answers = pages(mcp_service, "search_messages", query="chave", limit=1, **filters)
         assert sorted(number for answer in answers for number in numbers(answer)) == expected, filters
-    assert "one of: text, voice" in door.refusal("search_messages", query="chave", kind="carta")
+    assert "one of: text, voice" in mcp_service.refusal("search_messages", query="chave", kind="carta")
 
 
-def test_what_was_edited_away_or_deleted_is_not_found_nor_suggested(door, db):
+def test_what_was_edited_away_or_deleted_is_not_found_nor_suggested(mcp_service, db):
     db.store(message(text="senha antiga", id="A", at=1), message(text="segredo", id="B", at=1))
     db.store(Edit(chat=ANA, at=2, target="A", text="senha nova"), Revoke(chat=ANA, at=2, target="B"))
-    hits = [numbers(door.text("search_messages", query=query)) for query in ("antiga", "segredo", "segredu", "nova")]
+    hits = [
+        numbers(mcp_service.text("search_messages", query=query)) for query in ("antiga", "segredo", "segredu", "nova")
+    ]
     assert hits == [[], [], [], [1]]
 
 
-def test_a_hit_in_a_long_transcript_shows_the_matching_part(door, db):
+def test_a_hit_in_a_long_transcript_shows_the_matching_part(mcp_service, db):
     db.store(voice_note())
     transcribe(db, "então é isso " * 9000 + "as calhas estão furadas " + "pois é " * 500)
-    (line,) = said(door.text("search_messages", query="calha"))
+    (line,) = said(mcp_service.text("search_messages", query="calha"))
     assert "as calhas estão furadas" in line and len(line) < 700
     for phrase, hits in (('"isso as calhas estão"', [1]), ('"pois é"', [1]), ('"calhas furadas"', [])):
-        assert numbers(door.text("search_messages", query=phrase)) == hits
+        assert numbers(mcp_service.text("search_messages", query=phrase)) == hits
 
 
 @pytest.mark.parametrize("alphabet", ["abcdefghij  ", "".join(map(chr, range(0x4E00, 0x5E00))), "𐐨𐐩𐐪𐐫𐐬𐐭𐐮𐐯𐐰𐐱 "], ids=len)
-def test_the_longest_text_is_stored_and_found(door, db, alphabet):
+def test_the_longest_text_is_stored_and_found(mcp_service, db, alphabet):
     text = "a " * 300 + "".join(random.Random(1).choices(alphabet, k=MAX_TEXT - 610)) + " calhas"
     assert db.store(message(text=text)) == 1
-    assert numbers(door.text("search_messages", query="calha")) == [1]
+    assert numbers(mcp_service.text("search_messages", query="calha")) == [1]
 
 
 def test_walking_and_looking_up_give_what_a_plain_scan_gives(db, monkeypatch):
@@ -155,26 +157,26 @@ def test_walking_and_looking_up_give_what_a_plain_scan_gives(db, monkeypatch):
         ], (query, sender, scope)
 
 
-def test_any_text_can_be_stored_and_is_found_by_itself(door, db):
+def test_any_text_can_be_stored_and_is_found_by_itself(mcp_service, db):
     pieces = st.sampled_from([*"'\"\\&|!():*<->@.,+ \0\n", "1.000", "ß", "ǆ", "ﬁ", "é", "你"]) | st.text(max_size=6)
 
     @settings(max_examples=120)
     @given(st.lists(pieces, max_size=12).map("".join))
     def check(text):
         assert db.store(message(text=text)) == 1
-        response = door.post("search_messages", query=text)
+        response = mcp_service.post("search_messages", query=text)
         if response.status_code != 200:
             assert any(reason in response.text for reason in ("nothing to search for", "at most", "at least"))
         elif not any(clause.excluded for clause in Query.parse(text).clauses):
             assert db.value("SELECT max(id) FROM message") in numbers(response.json()["text"])
 
     check()
-    assert "500 characters" in door.refusal("search_messages", query="a" * 501)
+    assert "500 characters" in mcp_service.refusal("search_messages", query="a" * 501)
 
 
-def test_ingest_can_flush_gin_pending_list_and_they_stay_found(door, db):
+def test_ingest_can_flush_gin_pending_list_and_they_stay_found(mcp_service, db):
     db.store(message(text="calhas", at=1), *(message() for _ in range(400)))
     with db.connect("ingest") as ingest:
         scalar(ingest, "SELECT flush_gin_pending_list()")
         assert scalar(ingest, "SELECT flush_gin_pending_list()") == 0
-    assert numbers(door.text("search_messages", query="calha")) == [1]
+    assert numbers(mcp_service.text("search_messages", query="calha")) == [1]

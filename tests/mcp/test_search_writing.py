@@ -48,19 +48,19 @@ UNLIKE = [
 ]
 
 
-def found(door, **arguments):
-    answer = door.json("search_messages", limit=200, **arguments)
+def found(mcp_service, **arguments):
+    answer = mcp_service.json("search_messages", limit=200, **arguments)
     assert "near spellings" not in answer["text"], arguments
     return [line["text"] for line in answer["messages"]]
 
 
-def test_a_word_or_amount_is_found_however_it_is_written(door, db):
+def test_a_word_or_amount_is_found_however_it_is_written(mcp_service, db):
     db.store(*(message(text=text, at=1) for row in ALIKE for text in row))
     for row in ALIKE:
         for query in row:
-            assert found(door, query=query) == list(row), query
+            assert found(mcp_service, query=query) == list(row), query
     for exact in ("apto", "gato", "pago", "495 mil"):
-        assert [text for text in found(door, query=f'"{exact}"') if text != "495mil"] == [exact]
+        assert [text for text in found(mcp_service, query=f'"{exact}"') if text != "495mil"] == [exact]
 
 
 @pytest.mark.parametrize(("word", "other"), UNLIKE)
@@ -74,7 +74,7 @@ def test_every_spelling_of_an_amount_gives_the_same_ones(thousands):
     assert (f"{thousands}000",) in spellings[0] and all(other == spellings[0] for other in spellings)
 
 
-def test_operators_are_honoured(door, db):
+def test_operators_are_honoured(mcp_service, db):
     texts = ["apto no Batel", "apto no Centro", "cachorro", "gatinhos", "financiamento", "faz -5 graus"]
     db.store(*(message(text=text, at=1) for text in texts))
     for query, expected in {
@@ -93,18 +93,18 @@ def test_operators_are_honoured(door, db):
         "*cachorro*": [3],
         "-5": [6],
     }.items():
-        assert numbers(door.text("search_messages", query=query)) == expected, query
-    assert numbers(door.text("search_messages", query="-apto -gato", chat="ana")) == [3, 5, 6]
+        assert numbers(mcp_service.text("search_messages", query=query)) == expected, query
+    assert numbers(mcp_service.text("search_messages", query="-apto -gato", chat="ana")) == [3, 5, 6]
     for query in ("", "*", "-apto"):
-        assert "or a filter" in door.refusal("search_messages", query=query)
-    assert "at least 2 letters" in door.refusal("search_messages", query="a*")
+        assert "or a filter" in mcp_service.refusal("search_messages", query=query)
+    assert "at least 2 letters" in mcp_service.refusal("search_messages", query="a*")
 
 
 def mention(jid):
     return message(GROUP, f"@{jid.partition('@')[0]} falta o pix", sender=BRUNO, mentions=[jid], at=1)
 
 
-def test_a_mention_is_found_as_it_is_shown_unless_the_person_is_hidden(door, db):
+def test_a_mention_is_found_as_it_is_shown_unless_the_person_is_hidden(mcp_service, db):
     db.store(mention(ACCOUNT.phone), mention(ACCOUNT.lid), mention(ANA_LID), message(BRUNO, "a Ana vem, eu não", at=1))
     for arguments, expected in (
         ({"mentions_me": True}, [1, 2]),
@@ -117,13 +117,13 @@ def test_a_mention_is_found_as_it_is_shown_unless_the_person_is_hidden(door, db)
         ({"query": "pix -@ana"}, [1, 2]),
         ({"query": ANA.partition("@")[0]}, [3]),
     ):
-        assert numbers(door.text("search_messages", **arguments)) == expected, arguments
+        assert numbers(mcp_service.text("search_messages", **arguments)) == expected, arguments
     hide(db, ANA)
     for query in ("@ana", "souza", *(sign + jid.partition("@")[0] for jid in (ANA, ANA_LID) for sign in ("", "@"))):
-        assert numbers(door.text("search_messages", query=query)) == [], query
+        assert numbers(mcp_service.text("search_messages", query=query)) == [], query
 
 
-def test_a_filter_needs_no_query_and_a_cursor_needs_nothing_else(door, db):
+def test_a_filter_needs_no_query_and_a_cursor_needs_nothing_else(mcp_service, db):
     db.store(
         message(ANA, "", kind="call", detail={"outcome": "missed"}, at=1),
         message(GROUP, "Reunião", kind="event", sender=ANA, at=2),
@@ -146,22 +146,25 @@ def test_a_filter_needs_no_query_and_a_cursor_needs_nothing_else(door, db):
         ({"chats": "direct", "query": "veja -você"}, [4, 6]),
         ({"query": "veja", "sender": "me"}, [7]),
     ):
-        answer = door.json("search_messages", limit=1, **arguments)
+        answer = mcp_service.json("search_messages", limit=1, **arguments)
         seen = numbers(answer["text"])
         while cursor := cursor_in(answer["text"]):
-            answer = door.json("search_messages", limit=1, cursor=cursor)
+            answer = mcp_service.json("search_messages", limit=1, cursor=cursor)
             seen = numbers(answer["text"]) + seen
         assert (seen, answer["total"]) == (expected, len(expected)), arguments
 
 
 @pytest.mark.parametrize("small_archive", [0, 1000])
-def test_the_total_counts_only_what_the_token_sees(door, db, monkeypatch, small_archive):
+def test_the_total_counts_only_what_the_token_sees(mcp_service, db, monkeypatch, small_archive):
     monkeypatch.setattr(engine, "_SMALL_ARCHIVE", small_archive)
     db.store(Contact(jid=CARLA, at=1, saved_name="Carla"))
     db.store(*(message(chat, "financiamento") for chat in [ANA] * 5 + [BRUNO] * 3 + [CARLA] * 300))
-    answer = door.json("search_messages", query="financiamento", limit=2)
+    answer = mcp_service.json("search_messages", query="financiamento", limit=2)
     assert (answer["total"], answer["total_is_exact"]) == ((308, True) if small_archive else (250, False))
     hide(db, CARLA)
-    answer = door.text("search_messages", query="financiamento", limit=2)
+    answer = mcp_service.text("search_messages", query="financiamento", limit=2)
     assert "8 messages match. They are in 2 chats: Ana Souza ×5; Bruno Lima ×3\n" in answer
-    assert door.json("search_messages", token=door.new_token(reads=[BRUNO]), query="financiamento")["total"] == 3
+    assert (
+        mcp_service.json("search_messages", token=mcp_service.new_token(reads=[BRUNO]), query="financiamento")["total"]
+        == 3
+    )

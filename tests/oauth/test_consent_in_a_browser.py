@@ -29,7 +29,7 @@ def test_the_owner_types_the_code_and_the_waiting_page_goes_on_by_itself(db):
         client_id = hosted.register(redirect_uris=[redirect]).json()["client_id"]
         query = {"client_id": client_id, "redirect_uri": redirect, "response_type": "code", "code_challenge": CHALLENGE}
         public, console = phone.new_page(), phone.new_page()
-        public.goto(f"{hosted.door.url}/authorize?{urlencode(query)}")
+        public.goto(f"{hosted.mcp_service.url}/authorize?{urlencode(query)}")
         code = public.locator("#code").inner_text()
         console.goto(str(hosted.owner.base_url.join("/hosted-apps")))
         console.locator("input[type=password]").fill(OWNER_TOKEN)

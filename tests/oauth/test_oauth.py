@@ -15,7 +15,7 @@ from recado_mcp import rate_limit
 from recado_mcp.oauth import clients, provider
 from tests.support.agent import text_of
 from tests.support.console import words_on
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.oauth import CALLBACK, code_on, query_of, running_oauth
 from tests.support.reading import CONTACTS
 from tests.support.samples import ANA, BRUNO, message
@@ -34,7 +34,7 @@ def shared(cluster):
 @pytest.fixture
 def hosted(shared, monkeypatch):
     monkeypatch.setattr(rate_limit, "PER_SECOND", 10_000)
-    shared.door.db.admin.execute("DELETE FROM token WHERE is_grant; DELETE FROM oauth_request")
+    shared.mcp_service.db.admin.execute("DELETE FROM token WHERE is_grant; DELETE FROM oauth_request")
     return shared
 
 
@@ -54,19 +54,21 @@ def test_the_sdks_client_discovers_registers_is_approved_for_one_chat_and_refres
 
             async with (
                 httpx2.AsyncClient(auth=BrowserAuth("Invented app", open_url=open_url), trust_env=False) as http,
-                Client(streamable_http_client(f"{hosted.door.url}/mcp", http_client=http)) as client,
+                Client(streamable_http_client(f"{hosted.mcp_service.url}/mcp", http_client=http)) as client,
             ):
                 first = await client.call_tool("read_messages", {})
-                hosted.door.db.admin.execute("UPDATE oauth_access SET expires_at = now()")
+                hosted.mcp_service.db.admin.execute("UPDATE oauth_access SET expires_at = now()")
                 return [text_of(first), text_of(await client.call_tool("read_messages", {}))]
 
     for text in anyio.run(read_twice):
         assert "da Ana" in text and "Bruno" not in text
-    assert hosted.door.db.rows("SELECT name, reads, writes FROM token WHERE is_grant") == [("127.0.0.1", [ANA], [])]
+    assert hosted.mcp_service.db.rows("SELECT name, reads, writes FROM token WHERE is_grant") == [
+        ("127.0.0.1", [ANA], [])
+    ]
 
 
 def test_discovery_leads_from_a_401_to_what_hosted_clients_require(hosted):
-    url, challenge = hosted.door.url, hosted.browser.post("/mcp").headers["www-authenticate"]
+    url, challenge = hosted.mcp_service.url, hosted.browser.post("/mcp").headers["www-authenticate"]
     resource = hosted.browser.get(challenge.split('"')[1]).json()
     server = hosted.browser.get("/.well-known/oauth-authorization-server").json()
     assert (resource["resource"], resource["authorization_servers"], server["issuer"]) == (f"{url}/mcp", [url], url)
@@ -76,10 +78,10 @@ def test_discovery_leads_from_a_401_to_what_hosted_clients_require(hosted):
 
 def test_with_oauth_off_its_routes_answer_404_and_no_grant_works(hosted):
     _client, tokens = hosted.grant()
-    with running_door(hosted.door.db) as door:
+    with running_mcp_service(hosted.mcp_service.db) as mcp_service:
         paths = ("/.well-known/oauth-protected-resource/mcp", "/.well-known/oauth-authorization-server", "/register")
-        assert {httpx2.get(door.url + path, trust_env=False).status_code for path in paths} == {404}
-        assert door.post("list_chats", token=tokens["access_token"]).status_code == 401
+        assert {httpx2.get(mcp_service.url + path, trust_env=False).status_code for path in paths} == {404}
+        assert mcp_service.post("list_chats", token=tokens["access_token"]).status_code == 401
 
 
 @pytest.mark.parametrize("url", ["", "http://nas.lan:8765"])
@@ -93,7 +95,7 @@ def test_a_request_is_shown_only_to_its_browser_and_approved_only_by_its_code(ho
     assert hosted.authorize(client_id).status_code == 302
     page = hosted.browser.get("/consent")
     assert "<b>" not in page.text and "frame-ancestors 'none'" in page.headers["content-security-policy"]
-    assert httpx2.get(f"{hosted.door.url}/consent", trust_env=False).status_code == 404
+    assert httpx2.get(f"{hosted.mcp_service.url}/consent", trust_env=False).status_code == 404
     assert code_on(page) not in hosted.owner.get("/hosted-apps").text
     assert "No request has that code" in words_on(hosted.consent_form("BBBB-BBBB").response)
     form = hosted.consent_form(code_on(page))
@@ -105,16 +107,16 @@ def test_a_request_is_shown_only_to_its_browser_and_approved_only_by_its_code(ho
     assert query_of(hosted.browser.get("/consent")) == {
         "error": "access_denied",
         "state": "s 1",
-        "iss": hosted.door.url,
+        "iss": hosted.mcp_service.url,
     }
     assert "No request has that code" in words_on(hosted.consent_form(code_on(page)).response)
 
 
 def test_the_mcp_service_cannot_approve_a_request_or_make_a_grant_of_another_token(hosted):
-    mcp = hosted.door.db.connect("mcp")
+    mcp = hosted.mcp_service.db.connect("mcp")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         mcp.execute("UPDATE oauth_request SET token_digest = 'x'")
-    main = hosted.door.db.value("SELECT digest FROM token WHERE name = 'agent'")
+    main = hosted.mcp_service.db.value("SELECT digest FROM token WHERE name = 'agent'")
     mcp.execute("INSERT INTO oauth_grant VALUES (%s, '', '{}', '', '', 'infinity')", [main])
     mcp.execute("SELECT end_grant(%s)", [main])
     assert mcp.execute("SELECT FROM active_grant").rowcount == 0 and hosted.status_with(AGENT_TOKEN) == 200
@@ -171,7 +173,7 @@ def test_a_request_must_name_its_own_redirect_and_this_server(hosted):
     uris = (f"{CALLBACK}/x", "http://localhost:5000/other", "http://localhost:5000/cb")
     assert [hosted.authorize(client_id, redirect_uri=uri).status_code for uri in uris] == [400, 400, 302]
     refused = query_of(hosted.authorize(client_id, resource="https://other.example.test/mcp"))
-    assert (refused["error"], refused["iss"]) == ("invalid_target", hosted.door.url)
+    assert (refused["error"], refused["iss"]) == ("invalid_target", hosted.mcp_service.url)
     assert query_of(hosted.authorize(client_id, code_challenge_method="plain"))["error"] == "invalid_request"
 
 
@@ -198,7 +200,7 @@ def test_metadata_is_fetched_only_from_named_hosts_and_an_outage_there_does_not_
         raise httpx2.ConnectError("down")
 
     monkeypatch.setattr(clients, "fetch_document", fail)
-    with running_oauth(hosted.door.db) as restarted:
+    with running_oauth(hosted.mcp_service.db) as restarted:
         assert restarted.status_with(restarted.refresh(known, tokens["refresh_token"]).json()["access_token"]) == 200
 
 
@@ -209,7 +211,7 @@ def test_what_a_stranger_can_store_or_ask_is_bounded_and_a_working_token_is_not_
     client_id = hosted.register().json()["client_id"]
     for _request in range(6):
         hosted.authorize(client_id)
-    assert hosted.door.db.value("SELECT count(*) FROM oauth_request WHERE token_digest IS NULL") == 3
+    assert hosted.mcp_service.db.value("SELECT count(*) FROM oauth_request WHERE token_digest IS NULL") == 3
     assert query_of(hosted.authorize(client_id, state="s" * 5000))["error"] == "invalid_request"
     assert hosted.register(client_name="x" * 20_000).status_code == 413
     monkeypatch.setattr(rate_limit, "PER_SECOND", 0.01)
@@ -227,7 +229,7 @@ def test_the_check_names_the_missing_step(hosted):
     def problem(url):
         return public_access_problem(Settings(oauth=True, mcp_url=url))
 
-    assert problem(hosted.door.url) == ""
+    assert problem(hosted.mcp_service.url) == ""
     assert "Nothing answers" in problem(f"http://127.0.0.1:{free_ports(1)[0]}")
     assert "not as this Recado" in problem(str(hosted.owner.base_url))
     assert "turned off" in public_access_problem(Settings())

@@ -208,7 +208,7 @@ class RunningGuard:
 
 @contextmanager
 def stopped_guard(db, **overrides):
-    """Give it the `home` or `run_folder` of a console or a door, and they reach it."""
+    """Give it the `home` or `run_folder` of a console or an mcp service, and they reach it."""
     with tempfile.TemporaryDirectory(prefix="recado-test-") as home:
         settings = Settings(**{"home": Path(home), "database_url": db.url("guard")} | overrides)
         guard = RunningGuard(db, settings)

@@ -1,4 +1,4 @@
-"""The agent's door on a real port, over a test database."""
+"""The mcp service on a real port, over a test database."""
 
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -19,7 +19,7 @@ from tests.support.console import serving
 from tests.support.servers import AGENT_TOKEN
 
 
-class Door:
+class McpService:
     def __init__(self, db, settings, held):
         self.db, self.settings, self._held = db, settings, held
         self.url = f"http://127.0.0.1:{settings.mcp_port}"
@@ -71,11 +71,11 @@ def relayed_agent(url, token, **options):
 
 
 @contextmanager
-def running_door(db, **overrides):
+def running_mcp_service(db, **overrides):
     with ExitStack() as held:
         home = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="recado-test-")))
         settings = Settings(**{"home": home, "database_url": db.url("mcp")} | overrides)
         pool = held.enter_context(open_pool(settings.database_url))
         address = ("127.0.0.1", overrides.get("mcp_port", 0))
         _, settings.mcp_port = held.enter_context(serving(create_app(settings, pool), address))
-        yield Door(db, settings, held)
+        yield McpService(db, settings, held)

@@ -11,7 +11,7 @@ import httpx2
 
 from tests.support.console import Visitor, running_console
 from tests.support.forms import open_page
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.stack import free_ports
 
 CALLBACK = "https://app.example.test/callback"
@@ -29,7 +29,7 @@ def code_on(page):
 
 @dataclass
 class Hosted:
-    door: object
+    mcp_service: object
     owner: Visitor
     browser: httpx2.Client  # follows no redirect
 
@@ -39,7 +39,7 @@ class Hosted:
 
     def authorize(self, client_id, **changes):
         params = {"client_id": client_id, "redirect_uri": CALLBACK, "response_type": "code", "state": "s 1"}
-        params |= {"code_challenge": CHALLENGE, "scope": "anything", "resource": f"{self.door.url}/mcp"}
+        params |= {"code_challenge": CHALLENGE, "scope": "anything", "resource": f"{self.mcp_service.url}/mcp"}
         return self.browser.get("/authorize", params=params | changes)
 
     def consent_form(self, code):
@@ -64,7 +64,7 @@ class Hosted:
         return client_id, self.exchange(client_id, self.approved_code(client_id, **choices)).json()
 
     def status_with(self, access_token):
-        return self.door.post("list_chats", token=access_token).status_code
+        return self.mcp_service.post("list_chats", token=access_token).status_code
 
 
 @contextmanager
@@ -72,9 +72,9 @@ def running_oauth(db, **overrides):
     (port,) = free_ports(1)
     settings = {"mcp_port": port, "mcp_url": f"http://127.0.0.1:{port}", "oauth": True}
     with (
-        running_door(db, oauth_key="key-for-tests", **settings | overrides) as door,
+        running_mcp_service(db, oauth_key="key-for-tests", **settings | overrides) as mcp_service,
         running_console(db, **settings) as console,
         Visitor(console.url) as owner,
-        httpx2.Client(base_url=door.url, trust_env=False, verify=False) as browser,
+        httpx2.Client(base_url=mcp_service.url, trust_env=False, verify=False) as browser,
     ):
-        yield Hosted(door, owner.sign_in(), browser)
+        yield Hosted(mcp_service, owner.sign_in(), browser)

@@ -57,8 +57,8 @@ def cursor_in(answer):
     return found and found[1]
 
 
-def pages(door, tool, **arguments):
-    answers = [door.text(tool, **arguments)]
+def pages(mcp_service, tool, **arguments):
+    answers = [mcp_service.text(tool, **arguments)]
     while cursor := cursor_in(answers[-1]):
-        answers.append(door.text(tool, **arguments, cursor=cursor))
+        answers.append(mcp_service.text(tool, **arguments, cursor=cursor))
     return answers

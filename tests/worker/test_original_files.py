@@ -4,29 +4,29 @@ import pytest
 
 from recado_core.events import Revoke
 from recado_mcp import files
-from tests.support.mcp_service import running_door
+from tests.support.mcp_service import running_mcp_service
 from tests.support.media import GARDEN, hosted
 from tests.support.reading import days_ago
 from tests.support.samples import ANA, BRUNO, message
 
 
 @pytest.fixture
-def door(db, pipeline, monkeypatch):
+def mcp_service(db, pipeline, monkeypatch):
     monkeypatch.setattr(files, "WAIT_SECONDS", 0)
-    with running_door(db, home=pipeline.settings.home) as door:
-        yield door
+    with running_mcp_service(db, home=pipeline.settings.home) as mcp_service:
+        yield mcp_service
 
 
-def test_a_file_is_fetched_and_comes_whole_as_a_download_that_cannot_run(door, db, wa, pipeline):
+def test_a_file_is_fetched_and_comes_whole_as_a_download_that_cannot_run(mcp_service, db, wa, pipeline):
     page = b"<script>alert(1)</script>"
     claims = {"mime": "text/html\r\nSet-Cookie: a=b", "file_name": '../"planta"\r\n.html'}
     db.store(
         hosted(wa, page, "document", claims=claims),
         hosted(wa, GARDEN, at=days_ago(90), claims={"mime": "audio/ogg; codecs=opus"}),
     )
-    assert [door.rest.get(f"files/{number}").status_code for number in (1, 2)] == [202, 202]
+    assert [mcp_service.rest.get(f"files/{number}").status_code for number in (1, 2)] == [202, 202]
     pipeline.work()
-    document, note = (door.rest.get(f"files/{number}") for number in (1, 2))
+    document, note = (mcp_service.rest.get(f"files/{number}") for number in (1, 2))
     assert (document.content, note.content, note.headers["content-type"]) == (page, GARDEN, "audio/ogg")
     assert note.headers["content-disposition"] == 'attachment; filename="audio-2.ogg"'
     assert "set-cookie" not in document.headers and "sandbox" in document.headers["content-security-policy"]
@@ -36,7 +36,7 @@ def test_a_file_is_fetched_and_comes_whole_as_a_download_that_cannot_run(door, d
     )
 
 
-def test_only_what_the_token_may_read_and_still_exists_is_served(door, db, wa, pipeline):
+def test_only_what_the_token_may_read_and_still_exists_is_served(mcp_service, db, wa, pipeline):
     db.store(
         hosted(wa, GARDEN, chat=BRUNO),
         hosted(wa, b"a", "document", id="A"),
@@ -44,12 +44,12 @@ def test_only_what_the_token_may_read_and_still_exists_is_served(door, db, wa, p
         message(),
     )
     for number in (1, 2, 3):
-        door.rest.get(f"files/{number}")
+        mcp_service.rest.get(f"files/{number}")
     pipeline.work()
     db.store(Revoke(chat=ANA, at=1, target="A"))
-    scoped = {"Authorization": f"Bearer {door.new_token(reads=[ANA])}"}
-    answers = [door.rest.get(f"files/{number}", headers=scoped) for number in (1, 2, 3, 4, 99, "x", 10**30)]
+    scoped = {"Authorization": f"Bearer {mcp_service.new_token(reads=[ANA])}"}
+    answers = [mcp_service.rest.get(f"files/{number}", headers=scoped) for number in (1, 2, 3, 4, 99, "x", 10**30)]
     assert [answer.status_code for answer in answers] == [404, 410, 410, 404, 404, 404, 404]
-    assert door.rest.get("files/1").content == GARDEN
+    assert mcp_service.rest.get("files/1").content == GARDEN
     db.admin.execute("UPDATE chat SET hidden = true WHERE jid = %s", [BRUNO])
-    assert door.rest.get("files/1").status_code == 404
+    assert mcp_service.rest.get("files/1").status_code == 404

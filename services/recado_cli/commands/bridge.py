@@ -87,13 +87,13 @@ def connect() -> None:
 
 
 def _report(console: Console) -> Any:
-    report, door = console.call("GET", "/status", seconds=STATUS_SECONDS), console.settings.inner_url("mcp")
-    if report["state"] == "connected" and not answers(door):
+    report, mcp_url = console.call("GET", "/status", seconds=STATUS_SECONDS), console.settings.inner_url("mcp")
+    if report["state"] == "connected" and not answers(mcp_url):
         sentence = _(
             "WhatsApp is connected, but agents cannot reach Recado: nothing answers at {url}. "
             "It restarts by itself; if this lasts, read Recado's log."
         )
-        report |= {"state": "process_dead", "sentence": sentence.format(url=door)}
+        report |= {"state": "process_dead", "sentence": sentence.format(url=mcp_url)}
     return report
 
 

@@ -105,22 +105,22 @@ def last_interaction(call: Call, arguments: OneChat) -> Interaction:
     with call.database() as connection:
         chat = chat_to_read(call, connection, arguments.chat)
         numbers = [row.id for row in connection.execute(_LAST_OF_EACH_SIDE, [chat.id])]
-        sheet = PageBuilder(call)
-        sheet.fill(load_lines(connection, numbers, [chat]))
-        last = sheet.lines[-1] if sheet.lines else None
+        builder = PageBuilder(call)
+        builder.fill(load_lines(connection, numbers, [chat]))
+        last = builder.lines[-1] if builder.lines else None
         notes = bridge_notes(call) + outage_notes(call, connection, last.at if last else None, None)
-        if len(sheet.lines) < 2:
+        if len(builder.lines) < 2:
             notes += start_notes(call, connection, MessageFilter([chat.id]))
 
-    notes += sheet.media_notes()
+    notes += builder.media_notes()
     summary = _("No messages with them are stored.")
     if last:
         summary = _("Last message: {time}, {age}, from {author}.").format(
             time=local_time(last.at, call.zone), age=age_of(last.at), author=last.sender
         )
-    sides = {line.from_me: line for line in sheet.lines}
+    sides = {line.from_me: line for line in builder.lines}
     return Interaction(
-        text=assemble(heading(call, chat.title), notes, summary, *sheet.texts.values()),
+        text=assemble(heading(call, chat.title), notes, summary, *builder.texts.values()),
         notes=notes,
         chat=chat,
         days=days_since(last.at) if last else None,

@@ -65,9 +65,9 @@ def _page(
     selection = filters.selection(call)
     places = (earliest if forwards else latest)(connection, selection, limit + 1, beyond)
     lines = load_lines(connection, [place.id for place in places[:limit]], filters.known)
-    sheet = PageBuilder(call, with_chat=filters.chat is None)
-    sheet.fill(lines if forwards else reversed(lines))
-    edge = sheet.lines[-1] if sheet.lines and len(places) > len(sheet.lines) else None
+    builder = PageBuilder(call, with_chat=filters.chat is None)
+    builder.fill(lines if forwards else reversed(lines))
+    edge = builder.lines[-1] if builder.lines and len(places) > len(builder.lines) else None
     cursor = filters.cursor("newer" if forwards else "older", edge.at, edge.number) if edge else None
 
     near, far = beyond.at if beyond else None, edge.at if edge else None
@@ -75,7 +75,7 @@ def _page(
     notes = outage_notes(call, connection, start or filters.after, end or filters.before)
     if start is None:
         notes += start_notes(call, connection, selection)
-    return _answer(call, filters, sheet, notes, *((None, cursor) if forwards else (cursor, None)))
+    return _answer(call, filters, builder, notes, *((None, cursor) if forwards else (cursor, None)))
 
 
 def _context(call: Call, connection: Connection, filters: Filters, limit: int, number: int) -> Messages:
@@ -88,29 +88,29 @@ def _context(call: Call, connection: Connection, filters: Filters, limit: int, n
     older, newer = latest(connection, selection, limit, place), earliest(connection, selection, limit, place)
     nearest = [other.id for other in chain.from_iterable(zip_longest(older, newer)) if other][: limit - 1]
     lines = {line.number: line for line in load_lines(connection, nearest, filters.known)}
-    sheet = PageBuilder(call)
-    sheet.fill([middle, *(lines[other] for other in nearest if other in lines)])
+    builder = PageBuilder(call)
+    builder.fill([middle, *(lines[other] for other in nearest if other in lines)])
 
-    first, last = sheet.in_order()[0], sheet.in_order()[-1]
-    has_older, has_newer = (any(other.id not in sheet.texts for other in side) for side in (older, newer))
+    first, last = builder.in_order()[0], builder.in_order()[-1]
+    has_older, has_newer = (any(other.id not in builder.texts for other in side) for side in (older, newer))
     notes = outage_notes(call, connection, first.at, last.at if has_newer else filters.before)
     if not has_older:
         notes += start_notes(call, connection, selection)
     older_cursor = filters.cursor("older", first.at, first.number) if has_older else None
     newer_cursor = filters.cursor("newer", last.at, last.number) if has_newer else None
-    return _answer(call, filters, sheet, notes, older_cursor, newer_cursor)
+    return _answer(call, filters, builder, notes, older_cursor, newer_cursor)
 
 
 def _answer(
-    call: Call, filters: Filters, sheet: PageBuilder, notes: list[str], older: str | None, newer: str | None
+    call: Call, filters: Filters, builder: PageBuilder, notes: list[str], older: str | None, newer: str | None
 ) -> Messages:
-    lines, notes = sheet.in_order(), bridge_notes(call) + notes + sheet.media_notes()
+    lines, notes = builder.in_order(), bridge_notes(call) + notes + builder.media_notes()
     ways = [
         next_page_hint(call, what, "read_messages", cursor)
         for what, cursor in ((_("Older messages"), older), (_("Newer messages"), newer))
         if cursor
     ]
-    body = sheet.folded(lines) or [_("No messages in this period.")]
+    body = builder.folded(lines) or [_("No messages in this period.")]
     return Messages(
         text=assemble(heading(call, filters.subject), notes, *body, *ways),
         notes=notes,
@@ -118,7 +118,7 @@ def _answer(
         newer_cursor=newer,
         messages=lines,
         chat=filters.chat,
-        continuations=sheet.continuations,
+        continuations=builder.continuations,
     )
 
 

@@ -48,7 +48,7 @@ def bridge_status(call: Call, arguments: Arguments) -> Status:
     """Whether the WhatsApp (zap, wpp) bridge is connected, and what to do if not; the account's number, what is
     stored, recent outages, the transcription engine and how many voice notes wait. Check it when chats seem too quiet.
     """
-    health, now = call.situation.health, datetime.now(UTC)
+    health, now = call.request_state.health, datetime.now(UTC)
     with call.database() as connection:
         row: Any = connection.execute(_STORED).fetchone()
         assistant = assistant_sentence(connection, call.settings)
