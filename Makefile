@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/uv
 BIN := .venv/bin
-SLOW_SUITES := test-browser test-compose test-faults test-interop test-load test-packaging test-speech
+SLOW_SUITES := test-browser test-compose test-faults test-interop test-load test-packaging test-slow test-speech
 
 .PHONY: run demo install test lint bench settings-doc catalogue $(SLOW_SUITES)
 
@@ -13,7 +13,7 @@ demo: install
 	@exec $(BIN)/recado up --demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test lint $(SLOW_SUITES): GROUPS := --group dev
 lint: install

@@ -154,7 +154,7 @@ def test_only_its_own_host_names_are_answered(db):
 
 def test_bad_requests_get_a_sentence(console, owner, stranger):
     assert "nothing at this address" in words_on(owner.get("/nowhere"))
-    assert "is not valid" in words_on(owner.get("/media/99999999999999999999"))
+    assert "nothing at this address" in words_on(owner.get("/media/99999999999999999999"))
     assert owner.get("/chats/search?q=%00").status_code == 400
     assert "'chat' is not valid" in console.api.post("/hide", json={"chat": 5}).json()["detail"]
     assert console.api.post(

@@ -3,7 +3,11 @@
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.stack import running_stack
+
+pytestmark = pytest.mark.slow
 
 NOTE = (Path(__file__).parents[1] / "audio/en-garden.ogg").read_bytes()
 ANA, BRUNO, MARKER = "5541990000001", "5541990000002", "zebrafish"

@@ -12,6 +12,8 @@ from tests.support.console import Visitor, finished, words_on
 from tests.support.conversation import ANA, scan_whatsapp_code
 from tests.support.stack import OWNER_TOKEN, new_stack
 
+pytestmark = pytest.mark.slow
+
 EXPORT = "25/12/2020 10:00 - Ana: feliz natal\n25/12/2020 10:01 - Marina: para você também\n"
 
 

@@ -8,6 +8,8 @@ from recado_core.i18n import use_locale
 from tests.support.console import Visitor
 from tests.support.stack import OWNER_TOKEN, running_demo
 
+pytestmark = pytest.mark.slow
+
 BRAZILIAN_TIME = r"\d\d/\d\d/\d{4} às \d\d:\d\d"
 REPLY = "Combinado, Ana!"
 

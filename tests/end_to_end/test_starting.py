@@ -16,6 +16,8 @@ from recado_launcher.secrets import file_of
 from tests.support.stack import TOUR_ENDS, is_running, new_stack
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -6,6 +6,8 @@ from tests.support.documents import pdf
 from tests.support.media import GARDEN, TRAIN
 from tests.support.stack import running_stack
 
+pytestmark = pytest.mark.slow
+
 ANA = "5541990000001"
 
 

@@ -21,6 +21,8 @@ from tests.speech.clips import (
     write_audio,
 )
 
+pytestmark = pytest.mark.slow
+
 TINY = "openai/whisper-tiny"
 
 
