@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-browser, test-compose, test-faults, test-interop, test-packaging, test-speech]
+        target: [test, test-browser, test-compose, test-faults, test-interop, test-packaging, test-slow, test-speech]
         python: ["3.11"]
         include:
           - {target: test, python: "3.13"}
