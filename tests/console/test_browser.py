@@ -102,11 +102,11 @@ def test_a_tool_results_link_leads_through_sign_in_to_the_message_which_the_keyb
         assert REPLY in demo.call("read_messages", chat="Ana Souza")
 
         waiting_link(demo, "Bruno Lima", "Bom dia, Bruno! Mando o orçamento hoje à tarde.")
-        page.get_by_text("Mando o orçamento").wait_for()  # with no reload
+        page.locator(".draft", has_text="Mando o orçamento").wait_for()  # with no reload
         page.reload()
         first = page.locator(".decide").bounding_box()
         waiting_link(demo, "Ana Souza", "Pode ser às 17h também.")
-        page.get_by_text("às 17h também").wait_for()
+        page.locator(".draft", has_text="às 17h também").wait_for()
         assert page.locator(".decide").first.bounding_box() == first
 
 
