@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import psycopg
 from fastapi import Depends, FastAPI, Header, Query, Request
 from fastapi.responses import JSONResponse
 
@@ -136,7 +137,7 @@ def owner_app(deps: Dependencies, service: SendService) -> FastAPI:
 
 def _new_app() -> FastAPI:
     app = FastAPI(openapi_url=None)
-    answer_refusals(app)
+    answer_refusals(app, psycopg.OperationalError)
     return app
 
 

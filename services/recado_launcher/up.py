@@ -76,6 +76,7 @@ def _begin_stopping(*_: object) -> None:
 def _start(supervisor: Supervisor, settings: Settings, run_folder: Path) -> None:
     environment = {
         "MALLOC_ARENA_MAX": "2",  # glibc would give each thread a heap of its own
+        "PYTHONNODEBUGRANGES": "1",  # our tracebacks show no columns
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:replace",  # a QR is drawn with block characters
         **{name: value for name, value in os.environ.items() if not _is_wiring(name)},

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio.to_thread
+import psycopg
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from mcp.server.transport_security import TransportSecuritySettings
@@ -18,7 +19,6 @@ from recado_core.db.connection import Pool
 from recado_core.http.server import answer_refusals
 from recado_mcp.auth import HEALTH_PATH, AuthMiddleware
 from recado_mcp.changes import ChangeListener
-from recado_mcp.oauth.routes import oauth_routes
 from recado_mcp.prompts import INSTRUCTIONS
 from recado_mcp.protocol import McpServer
 from recado_mcp.request_state import Archive
@@ -69,10 +69,14 @@ def create_app(settings: Settings, pool: Pool) -> ASGIApp:
         Route("/sse", ResumableStream(stream, messages.app), methods=["GET"]),
         messages,
     ]
-    open_routes = oauth_routes(settings, pool) if settings.oauth else []
+    open_routes = []
+    if settings.oauth:
+        from recado_mcp.oauth.routes import oauth_routes  # most installations are spared its memory
+
+        open_routes = oauth_routes(settings, pool)
     app.router.routes += open_routes
     app.include_router(rest_routes(settings, toolset, archive))
-    answer_refusals(app)
+    answer_refusals(app, psycopg.OperationalError)
 
     @app.exception_handler(HTTPException)
     def no_such_route(_request: Request, error: HTTPException) -> Response:

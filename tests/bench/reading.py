@@ -90,7 +90,8 @@ async def _connect(held, port, token=AGENT_TOKEN):
         start = time.perf_counter()
         result = await client.call_tool(tool, arguments)
         elapsed = (time.perf_counter() - start) * 1000
-        assert not result.is_error, (tool, arguments, result.content)
+        # A narrow token is rightly refused a chat outside its scope.
+        assert not result.is_error or token != AGENT_TOKEN, (tool, arguments, result.content)
         return elapsed, result.content[0].text
 
     return call

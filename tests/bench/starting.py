@@ -17,7 +17,7 @@ SETTLE_SECONDS, IDLE_SECONDS = 15, 60
 
 
 def main():
-    with running_stack(model_idle_seconds=2) as stack:
+    with running_stack(model_idle_seconds=2, search_model=None) as stack:
         play_conversation(stack.wa)
         stack.wait_to_read(SPOKEN)
         measure_idling(stack)

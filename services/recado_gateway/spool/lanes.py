@@ -22,6 +22,7 @@ EntryKind = Literal[
     "CallOfferNotice",
 ]
 
+RUNNING_MARKER = "session.running"  # exists while a session process may hold messages that are not in the spool
 RESCUE_FILE = "spool/rescue.db"  # takes what the session process holds when its lane fails
 
 _SCHEMA = """

@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import psycopg
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
@@ -19,15 +18,16 @@ def database_is_down() -> Refusal:
     return Refusal(_("The archive is not answering. It restarts by itself: try again in a minute."), 503)
 
 
-def answer_refusals(app: FastAPI) -> None:
-    """Make the app answer a refusal as JSON, with its status."""
+def answer_refusals(app: FastAPI, *database_errors: type[Exception]) -> None:
+    """Make the app answer a refusal as JSON, with its status, and these errors as the archive being down."""
 
     def answer(request: Request, error: Exception) -> JSONResponse:
         refusal = error if isinstance(error, Refusal) else database_is_down()
         return JSONResponse(refusal.as_json(), refusal.status)
 
     app.add_exception_handler(Refusal, answer)
-    app.add_exception_handler(psycopg.OperationalError, answer)
+    for kind in database_errors:
+        app.add_exception_handler(kind, answer)
 
 
 def server_for(app: ASGIApp, address: Path | tuple[str, int]) -> uvicorn.Server:

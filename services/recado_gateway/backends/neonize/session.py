@@ -22,10 +22,9 @@ from recado_core.logs import start_logging
 from recado_gateway.backends.neonize.commands import Commands
 from recado_gateway.backends.neonize.errors import FILE_GONE
 from recado_gateway.backends.neonize.library import ProxySettings, events, new_client
-from recado_gateway.backends.neonize.store import RUNNING_MARKER
 from recado_gateway.backends.neonize.writer import SpoolWriter
 from recado_gateway.local_db import StorageError, damage_found
-from recado_gateway.spool.lanes import EntryKind
+from recado_gateway.spool.lanes import RUNNING_MARKER, EntryKind
 
 SPOOLED = frozenset(get_args(EntryKind))
 # Nothing else is subscribed to. In particular not receipts: one of a type that neonize does not know ends all delivery.

@@ -13,7 +13,6 @@ from recado_core.identifiers import is_lid, is_phone, lid_jid, parse_jid, phone_
 from recado_gateway.local_db import BUSY_SECONDS, StorageError, delete_database, is_corruption, is_damaged
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
-RUNNING_MARKER = "session.running"  # exists while a session process may hold messages that are not in the spool
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from recado_gateway.backends.neonize.disconnects import PASSKEY, DisconnectReaso
 from recado_gateway.backends.neonize.errors import CallFailed
 from recado_gateway.backends.neonize.periodic_sync import PeriodicSync
 from recado_gateway.backends.neonize.process import SessionProcess
-from recado_gateway.backends.neonize.store import RUNNING_MARKER, SessionStore
+from recado_gateway.backends.neonize.store import SessionStore
 from recado_gateway.backends.neonize.version_policy import VersionPolicy
 from recado_gateway.inbox import Inbox
 from recado_gateway.local_db import StorageError, storage_errors
-from recado_gateway.spool.lanes import RESCUE_FILE
+from recado_gateway.spool.lanes import RESCUE_FILE, RUNNING_MARKER
 
 _FIRST_PAUSE, _LAST_PAUSE = 0.5, 20  # between dials
 _FIRST_REFUSED_PAUSE, _LAST_REFUSED_PAUSE = 30, 1800  # between logins that WhatsApp refuses
