@@ -2,7 +2,7 @@ import itertools
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recado_core.db.connection import scalar
@@ -161,6 +161,8 @@ def test_any_text_can_be_stored_and_is_found_by_itself(mcp_service, db):
     pieces = st.sampled_from([*"'\"\\&|!():*<->@.,+ \0\n", "1.000", "ß", "ǆ", "ﬁ", "é", "你"]) | st.text(max_size=6)
 
     @settings(max_examples=120)
+    @example("1.000\x001.000")
+    @example("@\x1bA")
     @given(st.lists(pieces, max_size=12).map("".join))
     def check(text):
         assert db.store(message(text=text)) == 1

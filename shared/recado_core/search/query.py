@@ -12,6 +12,7 @@ from recado_core.search.abbreviations import EXPRESSIONS
 from recado_core.search.amounts import SCALED_AMOUNT, amount_spellings
 from recado_core.search.terms import PREFIX, phrase_query
 from recado_core.search.word_forms import forms_of, inflections
+from recado_core.text.characters import storable
 from recado_core.text.folding import fold
 from recado_core.text.words import PHONE_DIGITS, digits_of, words_of
 
@@ -77,7 +78,7 @@ class Query:
     def parse(cls, typed: str) -> Self:
         if len(typed) > MAX_QUERY:
             raise Refusal(_("A search can have {count} characters at most. Use fewer words.").format(count=MAX_QUERY))
-        clauses = tuple(dict.fromkeys(_with_expressions(_clauses_in(typed))))
+        clauses = tuple(dict.fromkeys(_with_expressions(_clauses_in(storable(typed)))))
         if not clauses and typed.strip(" *\t\n"):
             raise Refusal(_("There is nothing to search for. Give a word, a number or an emoji."))
         if len(clauses) > MAX_CLAUSES:
