@@ -133,6 +133,13 @@ class Vote(Authored):
     choices: Annotated[list[OptionDigest], Field(max_length=MOST_CHOICES)] | None = None
 
 
+class ControlMessage(Authored):
+    """What was delivered under this id has no line of its own, so a placeholder that waited for it goes."""
+
+    type: Literal["control"] = "control"
+    id: MessageId
+
+
 def option_digest(name: str) -> str:
     """Return what stands for a poll's option in a vote."""
     return hashlib.sha256(name.encode()).hexdigest()
@@ -227,6 +234,7 @@ class Unreadable(Model):
 
 Amendment = Edit | Revoke | Reaction | Keep | Vote
 ChatFacts = ChatInfo | ChatFlags | Members
-Event = Message | Amendment | Alias | Contact | ChatFacts | PhoneSettings | Account | HistoryProgress | Unreadable
+AccountFacts = PhoneSettings | Account | HistoryProgress
+Event = Message | ControlMessage | Amendment | Alias | Contact | ChatFacts | AccountFacts | Unreadable
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

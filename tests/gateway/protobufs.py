@@ -65,7 +65,8 @@ def live_event(content, **about):
 
 
 def live(content, secrets=None, **about):
-    return convert("Message", live_event(content, **about), secrets)
+    """Without the event that only removes a placeholder."""
+    return [event for event in convert("Message", live_event(content, **about), secrets) if event.type != "control"]
 
 
 def row(content=None, id=None, at=NOW - 5, from_me=False, **fields):

@@ -77,6 +77,43 @@ def test_placeholders_stand_for_what_could_not_be_read_until_it_comes(wa, db):
     assert stored(db, wa.deliver(BRUNO, None)).kind == "view_once"
 
 
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda key: {"protocolMessage": {"type": "MESSAGE_EDIT", "key": key, "editedMessage": {"conversation": "16h"}}},
+        lambda key: {"protocolMessage": {"type": "REVOKE", "key": key}},
+        lambda key: {"reactionMessage": {"key": key, "text": "👍"}},
+        lambda key: {"keepInChatMessage": {"key": key, "keepType": "KEEP_FOR_ALL"}},
+        lambda key: {"pollUpdateMessage": {"pollCreationMessageKey": key}},
+        lambda key: {
+            "imageMessage": {"caption": "15h"},
+            "messageContextInfo": {
+                "messageAssociation": {"associationType": "HD_IMAGE_DUAL_UPLOAD", "parentMessageKey": key}
+            },
+        },
+    ],
+    ids=["edit", "deletion", "reaction", "keep", "vote", "second quality"],
+)
+def test_a_placeholder_goes_when_what_is_sent_again_has_no_line_of_its_own(wa, db, action):
+    target = wa.deliver(BRUNO, "15h")
+    unread = wa.deliver(BRUNO, "perdida", garbled=True)
+    assert stored(db, unread).kind == "undecryptable"
+    wa.deliver(BRUNO, as_message(action({"ID": target, "fromMe": True})), id=unread)
+    wait_for(lambda: not db.value("SELECT count(*) FROM message WHERE wa_id = %s", [unread]), "the placeholder to go")
+    assert stored(db, target)
+
+
+def test_a_placeholder_outlasts_a_sender_key_and_anyone_elses_use_of_its_id(wa, db):
+    group = wa.group("Obra", [ANA, BRUNO])
+    readable, unread = wa.deliver(BRUNO, "15h", group=group), wa.deliver(BRUNO, "perdida", group=group, garbled=True)
+    reaction = as_message({"reactionMessage": {"key": {"ID": readable}, "text": "👍"}})
+    wa.deliver(BRUNO, as_message({"senderKeyDistributionMessage": {"groupID": group}}), group=group, id=unread)
+    wa.deliver(ANA, reaction, group=group, id=unread)
+    wa.deliver(BRUNO, reaction, group=group, id=readable)
+    stored(db, wa.deliver(BRUNO, "depois", group=group))
+    assert (stored(db, unread).kind, stored(db, readable).text) == ("undecryptable", "15h")
+
+
 def test_an_encrypted_edit_changes_its_message(wa, db):
     secret, lid = b"s" * 32, wa.person(ANA).lid_jid
     target = wa.deliver(ANA, as_message({"conversation": "15h", "messageContextInfo": {"messageSecret": secret}}))

@@ -2,7 +2,7 @@
 
 from google.protobuf.message import DecodeError
 
-from recado_core.events import Contact, Event
+from recado_core.events import Contact, ControlMessage, Event
 from recado_core.identifiers import is_broadcast_list, is_group, is_person, is_status_or_channel
 from recado_gateway.convert.envelope import (
     Arrival,
@@ -13,6 +13,7 @@ from recado_gateway.convert.envelope import (
 )
 from recado_gateway.convert.message import events_of
 from recado_gateway.convert.recovery import convert_or_dead_letter, shallow
+from recado_gateway.convert.wrappers import unwrap
 from recado_gateway.protos import library
 
 TOO_DEEP = "nested too deep"
@@ -30,10 +31,21 @@ def read_message(payload: bytes, arrival: Arrival) -> list[Event]:
 
 def _message(event: library.Message, arrival: Arrival) -> list[Event]:
     events: list[Event] = []
-    for envelope in _envelopes(event.Info, arrival):
+    envelopes = _envelopes(event.Info, arrival)
+    for envelope in envelopes:
         envelope.view_once = event.IsViewOnce or event.IsViewOnceV2 or event.IsViewOnceV2Extension
         events += events_of(event.Message, envelope, arrival)
-    return _people(event.Info, arrival) + events if events else []
+    controls = [ControlMessage(**each.authored(), id=each.id) for each in envelopes if _is_control(event, events)]
+    return [*(_people(event.Info, arrival) if events else ()), *events, *controls]
+
+
+def _is_control(event: library.Message, events: list[Event]) -> bool:
+    """Tell whether this is all that will come under its id, and gives no line.
+
+    A group's sender key has no content, and comes under the id of the message that it opens.
+    """
+    has_line = any(each.type == "message" for each in events)
+    return not has_line and event.Info.Category != "peer" and bool(unwrap(event.Message).name)
 
 
 def _too_deep(info: library.MessageInfo, arrival: Arrival) -> list[Event]:
@@ -41,7 +53,7 @@ def _too_deep(info: library.MessageInfo, arrival: Arrival) -> list[Event]:
 
 
 def undecryptable(event: library.UndecryptableMessage, arrival: Arrival) -> list[Event]:
-    """Return a placeholder, which the real message replaces if it follows under the same id."""
+    """Return a placeholder, which goes once the real content follows under the same id."""
     info = event.Info
     if event.DecryptFailMode == event.DECRYPT_FAIL_HIDE or info.Category == "peer":
         return []  # a reaction, a vote or the like: no message would come to replace a placeholder

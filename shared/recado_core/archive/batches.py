@@ -9,7 +9,7 @@ import psycopg
 
 from recado_core.archive import amendments, chat_flags, disappearing, groups, import_log, quotes
 from recado_core.archive.merging import respell_typed_numbers, store_aliases
-from recado_core.archive.messages import store_messages
+from recado_core.archive.messages import remove_placeholders, store_messages
 from recado_core.archive.people import find_or_add, store_chat_info, store_contacts
 from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
@@ -91,6 +91,8 @@ def _store(connection: Connection, events: Sequence[Event]) -> int:
             people = find_or_add(connection, addresses | dict.fromkeys(_addresses_in(revived)))
             messages = revived + messages
     added = store_messages(connection, people, messages, preferences)
+    if controls := by_type["control"]:
+        remove_placeholders(connection, people, controls)
     store_contacts(connection, people, by_type["contact"])
     store_chat_info(connection, people, by_type["chat"])
     groups.store_descriptions(connection, people, by_type["chat"])

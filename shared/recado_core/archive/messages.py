@@ -13,7 +13,7 @@ from recado_core.archive.index import reindex, terms_of
 from recado_core.archive.people import People
 from recado_core.config.preferences import Preferences
 from recado_core.db.connection import Connection, as_json, scalar
-from recado_core.events import Message
+from recado_core.events import ControlMessage, Message
 
 _DAY = 86_400
 
@@ -75,6 +75,23 @@ def store_messages(
     reindex(connection, added, has_terms=True)
     reindex(connection, adopted)
     return max(len(added), len(adopted))
+
+
+def remove_placeholders(connection: Connection, people: People, controls: Sequence[ControlMessage]) -> None:
+    """Remove the placeholders of what, sent again, turned out to be an edit, a reaction or the like."""
+    connection.execute(
+        """DELETE FROM message WHERE id = ANY (ARRAY(
+               SELECT stored.id
+               FROM json_to_recordset(%s) AS arrived (chat_id int, wa_id text, from_me boolean, sender_id int),
+               LATERAL (
+                   SELECT id FROM message
+                   WHERE (chat_id, wa_id, from_me) = (arrived.chat_id, arrived.wa_id, arrived.from_me)
+                       AND sender_id IS NOT DISTINCT FROM arrived.sender_id AND kind = 'undecryptable'
+                   OFFSET 0
+               ) stored
+           ))""",
+        [as_json(people.identity_of(control) | {"wa_id": control.id} for control in controls)],
+    )
 
 
 def _is_reported_call(message: Message) -> bool:
