@@ -153,3 +153,17 @@ def test_history_goes_newest_first(db):
     old = [notes(1, chat, at=int(time.time()) - hours * 3600, origin="history")[0] for chat, hours in ages]
     db.store(*old)
     assert take_all(db) == [old[1].id, old[2].id, old[0].id]
+
+
+def test_idle_work_waits_while_history_is_being_stored_and_not_for_a_gateway_that_has_died(db):
+    def due_priorities():
+        return [job.priority for job in due_jobs(db.admin)]
+
+    add(db, "download", 1, Priority.HISTORY)
+    add(db, "download", 1, Priority.IDLE)
+    db.admin.execute("UPDATE bridge SET history_waiting = 3, beat_at = now()")
+    assert due_priorities() == [Priority.HISTORY]
+    db.admin.execute("UPDATE bridge SET beat_at = now() - interval '2 minutes'")
+    assert due_priorities() == [Priority.HISTORY, Priority.IDLE]
+    db.admin.execute("UPDATE bridge SET history_waiting = 0, beat_at = now()")
+    assert due_priorities() == [Priority.HISTORY, Priority.IDLE]

@@ -28,15 +28,21 @@ class DueJob:
 
 
 def due_jobs(connection: Connection) -> list[DueJob]:
-    """The first few due jobs of each kind and priority, in the order in which they should run."""
+    """The first few due jobs of each kind and priority, in the order in which they should run.
+
+    Idle work waits while history is being stored, so that the messages become readable first.
+    """
     windows = [QUEUES[kind.queue].window for kind in KINDS.values()]
-    query = """
+    query = f"""
         SELECT id, fencing_token, kind, priority
         FROM unnest(%s::text[], %s::int[]) AS kinds (name, wanted), unnest(%s::int[]) AS steps (step), LATERAL (
             SELECT id, fencing_token, kind, priority, position, next_attempt_at FROM job
             WHERE (kind, priority) = (name, step) AND finished_at IS NULL AND worker_id IS NULL
                 AND next_attempt_at <= now()
                 AND (name <> 'transcribe' OR (SELECT resume_at <= now() FROM speech_engine))
+                AND (step < {Priority.IDLE} OR NOT EXISTS (
+                    SELECT FROM bridge WHERE history_waiting > 0 AND beat_at > now() - interval '1 minute'
+                ))
             ORDER BY position, id LIMIT wanted
         ) head
         ORDER BY priority, rank() OVER (PARTITION BY kind, priority ORDER BY position, id), next_attempt_at"""
