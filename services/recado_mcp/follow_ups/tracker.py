@@ -6,7 +6,7 @@ So every list is complete and every count exact, at the cost of one pass over th
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
@@ -163,6 +163,6 @@ def _verdict(connection: Connection, chat: Any, turns: list[Turn]) -> OpenChat |
         run: Any = connection.execute(_EARLIER, values).fetchone()
         numbers, count = [*(run.first or ()), *numbers], min(count + run.earlier, MOST_COUNTED)
     is_only_calls = all(turn.kind == "call" for turn in ending.run)
-    return OpenChat(
-        chat.id, ending.state, tuple(numbers), count, ending.run[-1].at, turns[-1].at, chat.is_known, is_only_calls
-    )
+    # Every call compares all of these, which is many times quicker within one zone.
+    at, active_at = ending.run[-1].at.astimezone(UTC), turns[-1].at.astimezone(UTC)
+    return OpenChat(chat.id, ending.state, tuple(numbers), count, at, active_at, chat.is_known, is_only_calls)

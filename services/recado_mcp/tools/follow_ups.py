@@ -124,7 +124,7 @@ def open_chats(call: Call, connection: Connection) -> list[OpenChat]:
 
 def split_at(chats: Iterable[OpenChat], who: State, since: datetime) -> tuple[list[OpenChat], list[OpenChat]]:
     """Return one list's chats, in the order given: those active since a moment, and the older ones."""
-    quiet_since = datetime.now(UTC) - QUIET_AFTER
+    since, quiet_since = since.astimezone(UTC), datetime.now(UTC) - QUIET_AFTER
     listed = [chat for chat in chats if chat.state == who and (who != "gone_quiet" or chat.at <= quiet_since)]
     return [chat for chat in listed if chat.active_at >= since], [chat for chat in listed if chat.active_at < since]
 

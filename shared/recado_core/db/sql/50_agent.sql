@@ -70,10 +70,10 @@ CREATE VIEW agent.media AS SELECT * FROM public.media WHERE EXISTS (SELECT FROM 
 
 -- The counts leave out what the token does not see.
 CREATE VIEW agent.speech_status AS
-SELECT state, engine, model, percent, reason, (
+SELECT state, engine, model, percent, reason, CASE WHEN (SELECT isempty(chats) FROM unseen) THEN waiting ELSE (
     SELECT count(*) FROM public.attachment
     WHERE state = 'waiting' AND media_type = 'audio' AND EXISTS (SELECT FROM agent.message WHERE id = message_id OFFSET 0)
-) AS waiting
+) END AS waiting
 FROM public.speech_status;
 
 CREATE VIEW agent.dead_letter_count AS
