@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import psycopg
-from fastapi import Depends, FastAPI, Header, Query, Request
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.responses import JSONResponse
 
 from recado_core.api.gateway import Pairing, PairRequest
@@ -20,6 +20,7 @@ from recado_core.api.guard import (
     SendRequest,
     TextEdit,
 )
+from recado_core.http.headers import bearer_token
 from recado_core.http.server import answer_refusals
 from recado_core.i18n import use_locale
 from recado_core.people.tokens import digest_of
@@ -30,8 +31,8 @@ from recado_guard.service import SendService
 from recado_guard.violations import RuleViolation
 
 
-async def _digest(authorization: Annotated[str, Header()] = "") -> str:
-    return digest_of(authorization.removeprefix("Bearer "))
+async def _digest(request: Request) -> str:
+    return digest_of(bearer_token(request.headers))
 
 
 Digest = Annotated[str, Depends(_digest)]

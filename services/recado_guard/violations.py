@@ -3,6 +3,7 @@
 from http import HTTPStatus
 from typing import Literal
 
+from recado_core.api.guard import error_code
 from recado_core.errors import Refusal
 from recado_core.i18n import N_
 
@@ -79,5 +80,5 @@ class RuleViolation(Refusal):
     """A refusal that leaves a row in the audit log. An agent gets `fact` and `advice`; the owner gets `fact` alone."""
 
     def __init__(self, rule: Rule, fact: str, status: int = HTTPStatus.BAD_REQUEST, *, advice: str = "") -> None:
-        super().__init__(f"{fact} {advice}".rstrip(), status, "new_message" if rule == "overtaken" else rule)
+        super().__init__(f"{fact} {advice}".rstrip(), status, error_code(rule))
         self.rule, self.fact = rule, fact

@@ -74,8 +74,8 @@ class Filters:
         if kind >= len(KINDS):
             raise not_a_cursor()
         filters = cls(
-            chat=None if chat.strip() else _party(connection, "chat", chat_id),
-            sender=_party(connection, "person", sender_id),
+            chat=None if chat.strip() else party_in_cursor(connection, "chat", chat_id),
+            sender=party_in_cursor(connection, "person", sender_id),
             from_me=bool(flags & _FROM_ME),
             mentions_me=bool(flags & _MENTIONS_ME),
             in_groups=bool(flags & _IN_GROUPS) if flags & (_IN_GROUPS | _IN_DIRECT_CHATS) else None,
@@ -119,7 +119,7 @@ def date_of(call: Call, typed: str, *, is_end: bool = False) -> datetime | None:
     return read_date(typed, datetime.now(call.zone), call.preferences.region, is_end=is_end) if typed.strip() else None
 
 
-def _party(connection: Connection, table: str, party_id: int) -> ChatRef | None:
+def party_in_cursor(connection: Connection, table: str, party_id: int) -> ChatRef | None:
     if not party_id:
         return None
     row: Any = connection.execute(f"SELECT {CHAT_COLUMNS} FROM {table} WHERE id = %s::bigint", [party_id]).fetchone()

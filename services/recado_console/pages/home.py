@@ -9,10 +9,9 @@ from recado_console.api.webhooks import list_webhooks
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import Context, Page, redirect
 from recado_console.states import headline
+from recado_core.http.headers import LOOPBACK_HOSTS
 from recado_core.i18n import N_
 from recado_core.status.bridge import NEEDS_A_PERSON
-
-_THIS_MACHINE = ("127.0.0.1", "localhost", "::1")  # Flower answers nowhere else
 
 router = APIRouter()
 PAGE = Page(router, "/", N_("Home"), "home", "main")
@@ -32,7 +31,8 @@ def show(ctx: Context, connection: Database, settings: Config) -> Response:
         activity=recent_activity(connection, ctx.preferences.zone),
         disk=disk_use(connection, settings),
         is_set_up=settings.backend == "demo" or has_confirmed_zone(connection),
-        flower_url=f"http://127.0.0.1:{settings.flower_port}" if ctx.request.url.hostname in _THIS_MACHINE else "",
+        # Flower answers on this machine alone.
+        flower_url=f"http://127.0.0.1:{settings.flower_port}" if ctx.request.url.hostname in LOOPBACK_HOSTS else "",
     )
 
 

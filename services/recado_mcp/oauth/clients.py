@@ -17,7 +17,8 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import OAuthClientInformationFull
 from pydantic import AnyUrl, BaseModel, Field, ValidationError
 
-from recado_core.api.oauth import KNOWN_HOSTS, LOOPBACK_HOSTS
+from recado_core.api.oauth import KNOWN_HOSTS
+from recado_core.http.headers import LOOPBACK_HOSTS
 
 _MAX_ID_LENGTH = 2000
 _MAX_DOCUMENT_BYTES, _FETCH_SECONDS, _FETCHES_AT_ONCE = 10 << 10, 5, 4
@@ -35,7 +36,7 @@ class OAuthClient(OAuthClientInformationFull):
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         """Match exactly, but for the port of a loopback address, which a program picks as it starts."""
-        if redirect_uri and redirect_uri.host in LOOPBACK_HOSTS:
+        if redirect_uri and _is_loopback(redirect_uri):
             for known in self.redirect_uris or ():
                 if _without_port(known) == _without_port(redirect_uri):
                     return redirect_uri
@@ -133,9 +134,13 @@ async def fetch_document(url: str) -> bytes:
 
 
 def _is_safe_redirect(uri: AnyUrl) -> bool:
-    is_private = uri.scheme == "https" or (uri.scheme == "http" and uri.host in LOOPBACK_HOSTS)
+    is_private = uri.scheme == "https" or (uri.scheme == "http" and _is_loopback(uri))
     return is_private and uri.fragment is None and not (uri.username or uri.password)
 
 
 def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
     return uri.scheme, uri.username, uri.password, uri.host, uri.path, uri.query, uri.fragment
+
+
+def _is_loopback(uri: AnyUrl) -> bool:
+    return (uri.host or "").strip("[]") in LOOPBACK_HOSTS

@@ -24,7 +24,7 @@ from recado_core.search.timeline import MessageFilter, Position
 from recado_core.text.formatting import local_time
 from recado_mcp.cursors import Purpose, is_cursor, moment_at, not_a_cursor, read_cursor, seconds_of, write_cursor
 from recado_mcp.definition import Arguments, Call, tool
-from recado_mcp.filters import _party, chat_to_read, date_of
+from recado_mcp.filters import chat_to_read, date_of, party_in_cursor
 from recado_mcp.notes import bridge_notes, outage_notes, start_notes
 from recado_mcp.pages import Cursor, Limit, PageBuilder, Read, assemble, heading, next_page_hint
 
@@ -120,7 +120,7 @@ def _read_news(call: Call, arguments: CatchUp) -> News:
         if change > head.last_given:  # the archive was put back to an earlier state
             raise not_a_cursor()
         if has_chat and not chat:  # one that is named comes first, since a merge may have given it another id
-            chat = _party(connection, "chat", rest[-1])
+            chat = party_in_cursor(connection, "chat", rest[-1])
         feed, mark = _Feed(call, connection, chat, arguments.limit), _Checkpoint(change, number, moment_at(at))
         if purpose == "since":
             return _by_time(feed, mark, Position(moment_at(rest[0]), rest[1]), [])

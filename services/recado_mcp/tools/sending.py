@@ -18,6 +18,7 @@ from recado_core.api.guard import (
     PrepareRequest,
     Preview,
     SendRequest,
+    error_code,
     waiting_path,
 )
 from recado_core.errors import Refusal
@@ -26,7 +27,6 @@ from recado_mcp.dates import read_future_date
 from recado_mcp.definition import Answer, Arguments, Call, MessageNumber, tool
 from recado_mcp.files import fetch_file
 
-_ERROR_CODES = {"overtaken": "new_message", "void": "closed", "failed": "send_failed", "unknown": "outcome_unknown"}
 _FETCH_SECONDS = 20  # for a file to attach; the guard then says that it is still on its way
 _SPARE_SECONDS = 3  # of a call's time, for the guard to answer that the send goes on
 
@@ -183,9 +183,7 @@ def _outcome(call: Call, preview: Preview) -> SendResult:
     sentence = f"{preview.sentence} {preview.advice}".rstrip()
     if preview.state not in ("sent", "waiting", "scheduled", "sending"):
         statuses = {"failed": HTTPStatus.BAD_GATEWAY, "unknown": HTTPStatus.GATEWAY_TIMEOUT}
-        raise Refusal(
-            sentence, statuses.get(preview.state, HTTPStatus.CONFLICT), _ERROR_CODES.get(preview.state, preview.state)
-        )
+        raise Refusal(sentence, statuses.get(preview.state, HTTPStatus.CONFLICT), error_code(preview.state))
     outcome = SendResult(
         text=sentence,
         code=preview.code,

@@ -271,3 +271,9 @@ class OwnerGuard:
 
     def _on_preview(self, method: str, path: str, code: str, edit: TextEdit | None = None) -> Preview:
         return Preview.model_validate_json(self._call(method, path, edit, query={"code": code[:64]}))
+
+
+def error_code(rule_or_state: str) -> str:
+    """Return the `code` that a caller gets for a rule that was broken, or for the state that a preview ended in."""
+    codes = {"overtaken": "new_message", "void": "closed", "failed": "send_failed", "unknown": "outcome_unknown"}
+    return codes.get(rule_or_state, rule_or_state)

@@ -6,7 +6,6 @@ SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server"
 RESOURCE_METADATA_PATH = "/.well-known/oauth-protected-resource"
 # The only hosts that a client's metadata is fetched from. The console warns of a request that returns to any other.
 KNOWN_HOSTS = ("claude.ai", "claude.com", "chatgpt.com")
-LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # as RFC 8628 advises: they spell no word
 

@@ -88,36 +88,31 @@ _MOVE = """
     chat_id = CASE chat_id WHEN %(gone)s THEN %(kept)s ELSE chat_id END,
     sender_id = CASE sender_id WHEN %(gone)s THEN %(kept)s ELSE sender_id END
 """
+
+
+def _later(column: str, set_at: str) -> str:
+    """Return the assignments that keep whichever chat's value was set later."""
+    return f"""{column} = CASE WHEN gone.{set_at} > coalesce(chat.{set_at}, '-infinity')
+            THEN gone.{column} ELSE chat.{column} END,
+        {set_at} = greatest(chat.{set_at}, gone.{set_at})"""
+
+
 # What a chat takes over from `gone`, another row for the same person or group.
-INHERITED_CHAT_COLUMNS = """
+INHERITED_CHAT_COLUMNS = f"""
         is_self = chat.is_self OR gone.is_self,
         hidden = chat.hidden OR gone.hidden,
         was_locked = chat.was_locked OR gone.was_locked,
         forgotten_at = greatest(chat.forgotten_at, gone.forgotten_at),
         saved_name = coalesce(chat.saved_name, gone.saved_name),
         business_name = coalesce(chat.business_name, gone.business_name),
-        chosen_name = CASE WHEN gone.chosen_at > coalesce(chat.chosen_at, '-infinity')
-            THEN gone.chosen_name ELSE chat.chosen_name END,
-        chosen_at = greatest(chat.chosen_at, gone.chosen_at),
-        timer = CASE WHEN gone.timer_set_at > coalesce(chat.timer_set_at, '-infinity')
-            THEN gone.timer ELSE chat.timer END,
-        timer_set_at = greatest(chat.timer_set_at, gone.timer_set_at),
-        archived = CASE WHEN gone.archived_at > coalesce(chat.archived_at, '-infinity')
-            THEN gone.archived ELSE chat.archived END,
-        archived_at = greatest(chat.archived_at, gone.archived_at),
-        pinned = CASE WHEN gone.pinned_at > coalesce(chat.pinned_at, '-infinity')
-            THEN gone.pinned ELSE chat.pinned END,
-        pinned_at = greatest(chat.pinned_at, gone.pinned_at),
-        muted_until = CASE WHEN gone.muted_at > coalesce(chat.muted_at, '-infinity')
-            THEN gone.muted_until ELSE chat.muted_until END,
-        muted_at = greatest(chat.muted_at, gone.muted_at),
-        description = CASE WHEN gone.described_at > coalesce(chat.described_at, '-infinity')
-            THEN gone.description ELSE chat.description END,
-        described_at = greatest(chat.described_at, gone.described_at),
+        {_later("chosen_name", "chosen_at")},
+        {_later("timer", "timer_set_at")},
+        {_later("archived", "archived_at")},
+        {_later("pinned", "pinned_at")},
+        {_later("muted_until", "muted_at")},
+        {_later("description", "described_at")},
         members_at = greatest(chat.members_at, gone.members_at),
-        dismissed_until = CASE WHEN gone.dismissed_at > coalesce(chat.dismissed_at, '-infinity')
-            THEN gone.dismissed_until ELSE chat.dismissed_until END,
-        dismissed_at = greatest(chat.dismissed_at, gone.dismissed_at),
+        {_later("dismissed_until", "dismissed_at")},
         dismissed_after = greatest(chat.dismissed_after, gone.dismissed_after),
         message_count = chat.message_count + gone.message_count,
         first_at = least(chat.first_at, gone.first_at),

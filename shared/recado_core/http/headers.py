@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from recado_core.config.settings import Settings
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 
 class HostCheck:
@@ -18,7 +18,7 @@ class HostCheck:
     def __init__(self, settings: Settings, service: Literal["mcp", "console"]) -> None:
         public_url = settings.public_mcp_url if service == "mcp" else settings.public_console_url
         urls = (public_url, settings.inner_url(service), f"//{settings.host}")
-        self._hosts = {*_LOOPBACK, settings.host.lower(), *map(_host_in, urls)} - {""}
+        self._hosts = {*LOOPBACK_HOSTS, settings.host.lower(), *map(_host_in, urls)} - {""}
         self._public_address = urlsplit(public_url).netloc
 
     def allows_host(self, headers: Mapping[str, str]) -> bool:

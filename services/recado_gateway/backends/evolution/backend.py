@@ -12,6 +12,7 @@ from recado_core.api.outgoing import GroupFacts, Outgoing, OutgoingFile
 from recado_core.config.settings import Settings
 from recado_core.errors import Refusal
 from recado_core.events import Account
+from recado_core.http.headers import LOOPBACK_HOSTS
 from recado_core.http.server import server_for
 from recado_core.i18n import N_
 from recado_core.identifiers import is_lid, is_phone
@@ -32,7 +33,6 @@ from recado_gateway.local_db import StorageError
 from recado_gateway.outgoing import compose, read_file
 
 _TYPING_SECONDS = 8  # the longest that the guard types; the message itself ends it sooner
-_LOOPBACK = ("127.0.0.1", "localhost")
 
 
 class EvolutionBackend:
@@ -156,7 +156,7 @@ class EvolutionBackend:
         settings = self._settings
         if not (settings.evolution_url and settings.evolution_key and settings.webhook_secret):
             return N_("Set RECADO_EVOLUTION_URL and RECADO_EVOLUTION_KEY.")
-        is_local = urlsplit(self._url).hostname in _LOOPBACK
+        is_local = urlsplit(self._url).hostname in LOOPBACK_HOSTS
         address = (settings.listen_address if is_local else "0.0.0.0", settings.webhook_port)
         try:
             listener = socket.create_server(address)

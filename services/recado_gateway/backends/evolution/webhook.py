@@ -5,10 +5,12 @@ import json
 from collections.abc import Callable
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from recado_core.http.body_limit import read_body
+from recado_core.http.headers import bearer_token
 from recado_gateway.backends.evolution.baileys import Json
 from recado_gateway.local_db import StorageError
 
@@ -18,9 +20,8 @@ MAX_BODY_BYTES = 64 * 2**20
 def webhook_app(secret: str, take: Callable[[Json], bool]) -> FastAPI:
     """Build the webhook's app. `take` returns once the event is on the disk, or False if it cannot be taken now."""
     app = FastAPI(openapi_url=None)
-    expected = f"Bearer {secret}".encode()
 
-    def store(body: bytearray) -> HTTPStatus:
+    def store(body: bytes) -> HTTPStatus:
         try:
             envelope = json.loads(body.decode(errors="replace"))
             if not isinstance(envelope, dict):
@@ -34,14 +35,10 @@ def webhook_app(secret: str, take: Callable[[Json], bool]) -> FastAPI:
     @app.post("/webhook")
     @app.post("/webhook/{event}")  # as Evolution's `byEvents` addresses it
     async def receive(request: Request) -> Response:
-        if not hmac.compare_digest(request.headers.get("authorization", "").encode("latin-1"), expected):
+        if not hmac.compare_digest(bearer_token(request.headers).encode("latin-1"), secret.encode()):
             return Response(status_code=HTTPStatus.UNAUTHORIZED)
-        body = bytearray()
         try:
-            async for piece in request.stream():
-                body += piece
-                if max(len(body), int(request.headers.get("content-length", 0))) > MAX_BODY_BYTES:
-                    return Response(status_code=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            body = await read_body(request, MAX_BODY_BYTES, lambda: HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE))
         except ClientDisconnect:
             return Response(status_code=HTTPStatus.BAD_REQUEST)
         return Response(status_code=await run_in_threadpool(store, body))
