@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
+from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, WhatsAppApp, import_is_too_large
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.phone_backups.credentials import BackupCredentials
-from recado_core.phone_backups.selection import BRIDGE_DATABASES, WhatsAppApp, pack_path
+from recado_core.phone_backups.selection import BRIDGE_DATABASES, pack_path
 from recado_core.storage.zips import Member, chunks_of, stream_zip
 from recado_core.text.characters import storable
 

@@ -1,13 +1,18 @@
-"""Run one part of Recado in this process. `recado up` starts this module, which spares each part the CLI's memory."""
+"""Run `recado up`, or one part of Recado, in a process that holds no more than that part needs."""
 
 import logging
+import os
 import pkgutil
 import sys
+from typing import NoReturn
+
+from pydantic import BaseModel
 
 from recado_core.errors import Refusal
 from recado_launcher.exits import exit_on_refusal
 
 ENTRY_POINTS = {
+    "up": "recado_launcher.up:main",
     "setup": "recado_launcher.setup:main",
     "gateway": "recado_gateway.main:main",
     "ingest": "recado_ingest.main:main",
@@ -22,9 +27,21 @@ ENTRY_POINTS = {
 }
 
 
-def run_service(name: str) -> None:
+def service_command(name: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "recado_launcher.service", name]
+
+
+def exec_service(name: str) -> NoReturn:
+    """Replace this process with a service, which frees the CLI's memory."""
     if name not in ENTRY_POINTS:
         raise Refusal(f"There is no service called {name!r}. Choose from: {', '.join(ENTRY_POINTS)}.")
+    os.execv(sys.executable, service_command(name))
+
+
+def _run(name: str) -> None:
+    BaseModel.model_config["defer_build"] = True  # most models of the libraries, and many of ours, are never used
+    if name != "flower":
+        sys.modules["tornado"] = None  # type: ignore[assignment]  # tenacity loads it if it can
     main = pkgutil.resolve_name(ENTRY_POINTS[name])
     try:
         main()
@@ -38,4 +55,4 @@ def run_service(name: str) -> None:
 
 if __name__ == "__main__":
     with exit_on_refusal():
-        run_service(sys.argv[1])
+        _run(sys.argv[1])

@@ -19,6 +19,7 @@ from recado_launcher.missing_archive import check_new_archive_is_wanted
 from recado_launcher.preflight import check_ports, lock_home, run_folder_for
 from recado_launcher.probe import answers
 from recado_launcher.secrets import environment_of, generated_secret
+from recado_launcher.service import service_command
 from recado_launcher.supervisor import Program, Supervisor
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -28,10 +29,8 @@ _SECRETS_OF = {"transcriber": "worker", "tour": "console"}  # the others hold th
 log = logging.getLogger(__name__)
 
 
-def run_stack(demo: bool) -> None:
+def main() -> None:
     start_logging("up")
-    if demo:
-        os.environ["RECADO_BACKEND"] = "demo"
     settings = load_settings()
     _mention_unknown_settings()
     os.umask(0o077)
@@ -85,10 +84,10 @@ def _start(supervisor: Supervisor, settings: Settings, run_folder: Path) -> None
     }
 
     def service(name: str) -> Program:
-        return Program(name, _command(name), environment_of(_SECRETS_OF.get(name, name), environment))
+        return Program(name, service_command(name), environment_of(_SECRETS_OF.get(name, name), environment))
 
     addresses = _start_databases(supervisor, settings, run_folder, environment_of("databases", environment))
-    setup = supervisor.run_once(Program("setup", _command("setup"), environment | addresses))
+    setup = supervisor.run_once(Program("setup", service_command("setup"), environment | addresses))
     supervisor.wait_until(setup.has_ended)
     if setup.process.returncode:
         sys.exit(1)  # it has said why
@@ -110,10 +109,6 @@ def _start(supervisor: Supervisor, settings: Settings, run_folder: Path) -> None
 def _is_wiring(name: str) -> bool:
     """Whether a variable would lead a service to another server than the one in setup's files."""
     return name.upper() in ("RECADO_DATABASE_URL", "RECADO_REDIS_URL") or name.startswith("PG")
-
-
-def _command(service: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "recado_launcher.service", service]
 
 
 def _start_databases(

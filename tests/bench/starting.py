@@ -1,14 +1,20 @@
 """How long `recado up` takes to answer MCP, and what it costs while idle with the model unloaded."""
 
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 from recado_launcher.probe import answers
 from tests.support.conversation import SPOKEN, play_conversation
+from tests.support.project import CHECKOUT, uv
 from tests.support.stack import running_stack
 from tests.support.waiting import wait_for
 
@@ -17,13 +23,24 @@ SETTLE_SECONDS, IDLE_SECONDS = 15, 60
 
 
 def main():
-    with running_stack(model_idle_seconds=2, search_model=None) as stack:
+    with installed_alone() as recado, running_stack(recado=recado, model_idle_seconds=2, search_model=None) as stack:
         play_conversation(stack.wa)
         stack.wait_to_read(SPOKEN)
         measure_idling(stack)
         stops, starts = zip(*(restart(stack) for _ in range(STARTS)), strict=True)
     print(f"warm start to a read over /sse: median {statistics.median(starts):.2f} s, worst {max(starts):.2f} s")
     print(f"stop: median {statistics.median(stops):.2f} s, worst {max(stops):.2f} s")
+
+
+@contextmanager
+def installed_alone():
+    """As `make run` installs it: libraries load some development tools if they find them."""
+    with tempfile.TemporaryDirectory(prefix="recado-bench-") as folder:
+        Path(folder).chmod(0o755)
+        install = [uv(), "sync", "--quiet", "--frozen", "--no-default-groups", "--compile-bytecode"]
+        environment = os.environ | {"UV_PROJECT_ENVIRONMENT": folder}
+        subprocess.run([*install, "--python", sys.executable], env=environment, cwd=CHECKOUT, check=True)
+        yield Path(folder, "bin/recado")
 
 
 def restart(stack):

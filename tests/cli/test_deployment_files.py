@@ -56,7 +56,7 @@ def test_compose_gives_a_secret_only_to_setup_or_to_its_holders():
 
 
 def test_compose_runs_every_service():
-    commands = {f"recado service {name}" for name in ENTRY_POINTS.keys() - {"tour"}}
+    commands = {f"recado service {name}" for name in ENTRY_POINTS.keys() - {"up", "tour"}}
     assert {service["command"] for service in OURS.values()} >= commands
 
 

@@ -1,8 +1,11 @@
 """Starting Recado."""
 
+import os
 from typing import Annotated
 
 import typer
+
+from recado_launcher.service import exec_service
 
 commands = typer.Typer()
 
@@ -12,14 +15,12 @@ def up(
     demo: Annotated[bool, typer.Option("--demo", help="Play an invented account, apart from any real one.")] = False,
 ) -> None:
     """Run all of Recado without Docker, until Ctrl-C."""
-    from recado_launcher.up import run_stack
-
-    run_stack(demo)
+    if demo:
+        os.environ["RECADO_BACKEND"] = "demo"
+    exec_service("up")
 
 
 @commands.command(hidden=True)
 def service(name: str) -> None:
     """Run one service, as compose does."""
-    from recado_launcher.service import run_service
-
-    run_service(name)
+    exec_service(name)

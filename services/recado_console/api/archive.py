@@ -24,6 +24,7 @@ from recado_core.api.imports import (
     ImportArguments,
     ImportOptions,
     JobReport,
+    WhatsAppApp,
     import_is_too_large,
     transfer_path,
 )
@@ -38,7 +39,6 @@ from recado_core.jobs import queue
 from recado_core.people.lookup import find_chat
 from recado_core.people.names import ChatRef
 from recado_core.phone_backups.credentials import BackupCredentials
-from recado_core.phone_backups.selection import WhatsAppApp, pack_path
 from recado_core.storage.disk_space import check_room
 from recado_core.storage.zips import chunks_of
 
@@ -104,6 +104,8 @@ def import_file(
     settings: Settings,
 ) -> JobStatus:
     """Import a form's file. A phone's backup is decrypted here, so that its key goes no further."""
+    from recado_core.phone_backups.selection import pack_path  # only an import needs its cryptography
+
     path = _receive(chunks_of(file), settings, MAX_IMPORT_BYTES)
     with ExitStack() as stack:
         removal = stack.enter_context(ExitStack())

@@ -7,11 +7,10 @@ from recado_console.api import archive, imports
 from recado_console.folder_upload import tree_of_upload
 from recado_console.http.dependencies import Config, Database
 from recado_console.http.page_context import SECRET_FIELD, Context, Page, PageContext, redirect
-from recado_core.api.imports import undo_warning
+from recado_core.api.imports import WhatsAppApp, undo_warning
 from recado_core.errors import Refusal
 from recado_core.i18n import N_, _
 from recado_core.phone_backups.credentials import BackupCredentials
-from recado_core.phone_backups.selection import WhatsAppApp, needed_paths, pack, select_files
 
 router = APIRouter(prefix="/import")
 PAGE = Page(router, "/import", N_("Import"), "upload", "archive", N_("Older history from WhatsApp"))
@@ -33,6 +32,8 @@ def upload(ctx: Context, connection: Database, settings: Config) -> Response:
 @router.post("/folder/needed")
 def list_needed_files(ctx: Context) -> Response:
     """Answer a folder's list of files with those to upload."""
+    from recado_core.phone_backups.selection import needed_paths  # only an import needs its cryptography
+
     if needed := needed_paths(tree_of_upload(ctx.file("file")[1]), *_backup_fields(ctx)):
         return JSONResponse(needed)
     raise _no_backup()
@@ -40,6 +41,8 @@ def list_needed_files(ctx: Context) -> Response:
 
 @router.post("/folder")
 def upload_folder(ctx: Context, connection: Database, settings: Config) -> Response:
+    from recado_core.phone_backups.selection import pack, select_files
+
     (name, file), (credentials, app) = ctx.file("file"), _backup_fields(ctx)
     tree = tree_of_upload(file)
     if not (files := select_files(tree, credentials, app)):

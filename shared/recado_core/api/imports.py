@@ -15,6 +15,7 @@ MAX_IMPORT_BYTES = 256 << 30  # the WhatsApp folder of a full phone
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
+WhatsAppApp = Literal["", "whatsapp", "business"]  # which to take, where a backup holds both
 
 
 class ImportOptions(BaseModel):

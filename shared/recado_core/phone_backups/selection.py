@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, import_is_too_large
+from recado_core.api.imports import MAX_IMPORT_BYTES, SQLITE_MAGIC, WhatsAppApp, import_is_too_large
 from recado_core.errors import Refusal
 from recado_core.i18n import _
 from recado_core.phone_backups import crypt15, itunes
@@ -16,7 +16,6 @@ from recado_core.phone_backups.file_tree import FileTree, tree_of_folder, tree_o
 from recado_core.storage.zips import Member, chunks_of, open_zip, stream_zip
 from recado_core.text.characters import storable
 
-WhatsAppApp = Literal["", "whatsapp", "business"]  # which to take, where a backup holds both
 T = TypeVar("T")
 
 INCREMENTS = "increments/"  # the upload's folder for them, each a zip

@@ -15,6 +15,8 @@ from recado_gateway.protos import companion
 sys.modules["magic"] = ModuleType("magic")
 sys.modules["linkpreview"] = ModuleType("linkpreview")
 vars(sys.modules["linkpreview"])["link_preview"] = None
+# Optional imports of its HTTP clients: httpx's command line, and a second detector of encodings.
+sys.modules.update(dict.fromkeys(("httpx._main", "chardet")))  # type: ignore[arg-type]
 
 with announcing(os.environ.get(VARIABLE)):
     from neonize import NewClient, events
