@@ -113,11 +113,11 @@ class Ranker:
 
     def _vectors(self, connection: Connection) -> VectorCache:
         (head,) = connection.execute("SELECT * FROM embedding_head")
-        if head.version != self._version:  # something was deleted, edited or merged
+        if head.version != self._version:  # chats were merged, or many messages deleted
             self._caches, self._version = {}, head.version
         cache = self._caches.pop(head.visibility, None) or VectorCache()
         self._caches = dict(list(self._caches.items())[1 - _CACHES :]) | {head.visibility: cache}
-        cache.catch_up(connection, head.first_serial, head.last_serial)
+        cache.catch_up(connection, head.first_serial, head.last_serial, head.removed)
         return cache
 
     def _chat_similarity(self, question: Question, directory: "_Directory") -> Floats:

@@ -1,6 +1,6 @@
 """The embeddings that one reader may see, held in memory, where a million are compared far sooner than in Postgres."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,19 +41,21 @@ def taken(columns: Columns, indexes: NDArray[Any]) -> Columns:
 
 
 class VectorCache:
-    """A copy of the view `message_embedding`. It only grows: `embedding_head` says when to drop it."""
+    """A copy of the view `message_embedding`. `embedding_head` says how to update it, and when to drop it."""
 
     def __init__(self) -> None:
         self._blocks: list[Columns] = []
-        self._last_serial = 0
+        self._last_serial = self._removals_seen = 0
         self._sample = np.empty((0, WIDTH), np.float32)
 
     def __len__(self) -> int:
         return sum(len(block["id"]) for block in self._blocks)
 
-    def catch_up(self, connection: Connection, first_serial: int, last_serial: int) -> None:
-        """Load the embeddings that were made since the last call."""
-        count = len(self)
+    def catch_up(self, connection: Connection, first_serial: int, last_serial: int, removed: Sequence[int]) -> None:
+        """Drop the embeddings that were removed since the last call, and load those that were made."""
+        if gone := removed[self._removals_seen :]:
+            self._drop(gone)
+        count, self._removals_seen = len(self), len(removed)
         for after in range(max(self._last_serial, first_serial - 1), last_serial, _BLOCK):
             up_to = min(after + _BLOCK, last_serial)
             query = (
@@ -62,7 +64,7 @@ class VectorCache:
             if packed := connection.execute(query, [after + 1, up_to], binary=True).fetchall()[0][0]:
                 self._append(np.frombuffer(packed, _ROW))
             self._last_serial = up_to
-        if len(self) > count:
+        if len(self) > count or (gone and count):
             self._sample = self._drawn_sample()
 
     def scorer(self, vector: Floats) -> Callable[[NDArray[np.uint8]], Floats]:
@@ -110,6 +112,11 @@ class VectorCache:
         if self._blocks and len(self._blocks[-1]["id"]) + len(rows) <= _BLOCK:
             block = joined([self._blocks.pop(), block])
         self._blocks.append(block)
+
+    def _drop(self, numbers: Sequence[int]) -> None:
+        for index, block in enumerate(self._blocks):
+            if (is_gone := np.isin(block["id"], numbers)).any():
+                self._blocks[index] = {name: column.compress(~is_gone, axis=-1) for name, column in block.items()}
 
     def _drawn_sample(self) -> Floats:
         highest_lot = int(min(_SAMPLE / len(self), 1) * (2**32 - 1))

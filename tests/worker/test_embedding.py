@@ -1,7 +1,9 @@
 """Embeddings through an archive's life: an upgrade, the worker, forgetting, retention and a restore."""
 
+import random
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -9,9 +11,10 @@ from recado_core.config.settings import Settings
 from recado_core.config.stored_preferences import choose_preferences
 from recado_core.db import schema
 from recado_core.db.connection import as_json, connect, scalar
-from recado_core.events import Contact, Revoke
+from recado_core.events import Contact, Edit, Revoke
 from recado_core.search.terms import LINK_TERM, index_terms
 from recado_core.status.indexing import indexing_status
+from recado_semantic.vectors import VectorCache
 from recado_worker.retention import expiry
 from tests.support.embeddings import embed_all, real_encoder
 from tests.support.samples import ANA, BRUNO, CARLA, message
@@ -91,3 +94,38 @@ def test_a_restore_keeps_embeddings_but_none_of_what_was_removed_since(archive_s
     db.store(message(BRUNO, "nova"))
     embed_all(db)
     assert "nova" in embedded()
+
+
+def test_a_copy_of_the_embeddings_follows_edits_and_deletions_without_being_loaded_again(db):
+    def catch_up(cache):
+        (head,) = db.rows("SELECT * FROM embedding_head")
+        cache.catch_up(db.admin, head.first_serial, head.last_serial, head.removed)
+        return head.version
+
+    def scores(cache):
+        if not len(cache):
+            return []
+        ((messages, found),) = cache.nearest(question, [lambda messages: np.zeros(len(messages["id"]), np.float32)])
+        return sorted(zip(messages["id"].tolist(), found.round(4).tolist(), strict=True))
+
+    rng, now, question = random.Random(1), int(time.time()), real_encoder().encode(["calhas"])[0]
+    left = [f"M{number}" for number in range(8)]
+    db.store(*(message(ANA, f"{id} telhado " * rng.choice([1, 100]), id=id) for id in left))
+    embed_all(db)
+    version = catch_up(kept := VectorCache())
+    while left:
+        for target in rng.sample(left, min(len(left), 2)):
+            if rng.random() < 0.6:
+                db.store(Edit(chat=ANA, target=target, at=(now := now + 1), text=f"obra {now}"))
+            else:
+                db.store(Revoke(chat=ANA, target=target, at=now))
+                left.remove(target)
+        if rng.random() < 0.7:
+            embed_all(db)
+        assert catch_up(kept) == version == catch_up(fresh := VectorCache())
+        assert scores(kept) == scores(fresh)
+
+    db.store(*(message(BRUNO, f"aviso {number}") for number in range(250)))
+    embed_all(db)
+    db.admin.execute("DELETE FROM message")
+    assert catch_up(VectorCache()) != version and db.value("SELECT removed FROM embedding_head") == []
