@@ -1,5 +1,6 @@
-"""The demo's tour: a real read over MCP, and what to try next."""
+"""The demo's tour: real calls over MCP, and what to try next."""
 
+import json
 import shlex
 import time
 from typing import Any, NamedTuple
@@ -21,6 +22,13 @@ from recado_mcp.protocol import STRUCTURED
 
 _CHAT = "Carla Mendes"  # one of the demo's people, who sent a voice note
 _POLL_SECONDS = 0.5
+_INDEXING_SECONDS = 90  # at most; a search that comes sooner says what it left out
+# What an owner might ask, and the call that answers it.
+_QUESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "what needs me today?": ("briefing", {}),
+    "how long will the painter take?": ("search_messages", {"query": "prazo", "kind": "document"}),
+    "who asked about animals?": ("search_by_meaning", {"question": "quem perguntou sobre animais?", "limit": 2}),
+}
 
 
 class TourRead(NamedTuple):
@@ -46,7 +54,10 @@ def main() -> None:
     settings, read = console.settings, _READS[console.settings.toolset]
     _wait_until_connected(console)
     answer = anyio.run(_read_once_transcribed, settings, read)
-    briefing = anyio.run(_briefing, settings) if settings.toolset == "recado" else ""
+    answers = ""
+    if settings.toolset == "recado":
+        _wait_until_indexed(console)
+        answers = anyio.run(_answer_questions, settings)
     sign_in_link = _while_starting(console.post)("/sign-in-links")["url"]
     # The token is a real account's too, so it stays out of the log.
     token = f"$(cat {shlex.quote(str(file_of(settings, 'console', 'agent_token')))})"
@@ -57,13 +68,14 @@ The demo is ready. Its people are invented, and its voices are synthetic.
 This is what an agent gets from {read.tool}({read.argument}="{_CHAT}"), just asked over MCP:
 
 {for_terminal(answer)}
-{briefing}
+{answers}
 Open the console (the link signs one browser in):
   {sign_in_link}
 In another terminal, see how it is doing, give it to your agent, or read it with no agent:
   {pasteable(settings, "status")}
   {pasteable(settings, "connect")}
   {curl}
+Then ask your agent to send Ana the painter's quote tomorrow at 9, and approve it in the console.
 What you send reaches only pretend contacts. Ctrl-C stops the demo.
 """,
         flush=True,
@@ -91,10 +103,21 @@ async def _read_once_transcribed(settings: Settings, read: TourRead) -> str:
 
 
 @_while_starting
-async def _briefing(settings: Settings) -> str:
+def _wait_until_indexed(console: Console) -> None:
+    deadline = time.monotonic() + _INDEXING_SECONDS
+    while console.get("/status")["indexing_waiting"] and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+@_while_starting
+async def _answer_questions(settings: Settings) -> str:
+    answers = ""
     async with _client(settings) as client:
-        text = _text_of(await client.call_tool("briefing", {}))
-    return f'\nAnd this is briefing(), its answer to "what needs me today?":\n\n{for_terminal(text)}\n'
+        for question, (tool, arguments) in _QUESTIONS.items():
+            spelled = ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
+            text = _text_of(await client.call_tool(tool, arguments))
+            answers += f'\nFor "{question}", it calls {tool}({spelled}):\n\n{for_terminal(text)}\n'
+    return answers
 
 
 def _client(settings: Settings) -> Client:

@@ -36,6 +36,7 @@ def test_the_demo_prints_a_real_read_with_a_transcript_in_it(demo):
     assert "fazer uma proposta" in voice_note
     assert voice_note in demo.log()
     assert "## Esperando resposta" in demo.log() and "a casa ainda tá à venda?" in demo.log()
+    assert "Prazo: 12 dias úteis" in demo.log() and "search_by_meaning(question=" in demo.log()
     assert token not in demo.log()
 
 
