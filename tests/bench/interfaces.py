@@ -1,7 +1,8 @@
 """Every tool over REST, and every owner's route, command and console page, at 10,000 and 1,000,000 messages.
 
 It works on a copy of the reading benchmark's archives, with a stand-in for the gateway and no pause for typing. What
-takes as long as its data (import, forget, backup, restore) is in the keeping benchmark, and speech in the voice one.
+takes as long as its data (import, forget, backup, restore) is in the archive benchmark. Speech and search by meaning
+have their own.
 """
 
 import itertools
@@ -12,6 +13,7 @@ import subprocess
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 
 from recado_console.pages import all_pages
 from recado_core.db.connection import connect
@@ -28,7 +30,8 @@ SIZES = (10_000, 1_000_000)
 ROUNDS, WORST = 5, 3
 COMMAND_LIMIT_MS = 500
 STRANGER = "+55 41 98888-0000"
-_LISTS = "status waiting sends blocked hidden tokens preferences vocabulary pairing assistant"
+_LISTS = """status waiting scheduled sends blocked hidden tokens preferences vocabulary retranscription pairing
+    assistant groups imports webhooks backup/summary"""
 
 
 def main():
@@ -85,6 +88,7 @@ class Tour:
         self._size, self._console, self._guard, self._mcp, self._browser = size, console, guard, mcp_service, browser
         self._rng, self._texts = random.Random(1), (f"resposta {number}" for number in itertools.count())
         self._jid, self._name = corpus.chats_of(size)[0]
+        self._group = corpus.chats_of(size)[1][1]
         self._smallest = corpus.chats_of(size)[-1][0]
         self._oldest = db.value(
             "SELECT id FROM message WHERE chat_id = (SELECT id FROM chat WHERE jid = %s) ORDER BY at LIMIT 1",
@@ -92,10 +96,17 @@ class Tour:
         )
         self._voice_note = db.value("SELECT max(id) FROM message WHERE kind = 'voice'")
         db.admin.execute(
-            """WITH heard AS (UPDATE attachment SET state = 'done' WHERE message_id = %s RETURNING sha256)
+            """WITH heard AS (
+                   UPDATE attachment SET state = 'done', sha256 = claimed_sha256 WHERE message_id = %s RETURNING sha256
+               )
                INSERT INTO file (sha256, size, outcome, text) SELECT sha256, 1, 'transcript', 'bom dia' FROM heard""",
             [self._voice_note],
         )
+        self._place = db.value("SELECT max(id) FROM message WHERE kind = 'location'")
+        db.admin.execute(
+            """UPDATE message SET detail = '{"latitude": "-25.4", "longitude": "-49.2"}' WHERE id = %s""", [self._place]
+        )
+        self._receiver = f"http://127.0.0.1:{mcp_service.settings.mcp_port}/healthz"  # removed before any delivery
 
     def tools(self):
         def call(name, tool, arguments):
@@ -111,6 +122,14 @@ class Tour:
         code = call("prepare_message", "prepare_message", message)["code"]
         self._guard.clock.skip(5)
         call("send_message", "send_message", message | {"code": code})
+        for name, more in {
+            "an attachment": {"attach": self._place},
+            "a reaction": {"react_to": self._oldest, "text": "👍"},
+            "for later": {"send_at": "in 2 hours", "text": next(self._texts)},
+        }.items():
+            call(f"prepare_message, {name}", "prepare_message", chat | more)
+        self._guard.owner.allow_group(corpus.chats_of(self._size)[1][0], True)
+        call("prepare_message, to a group", "prepare_message", {"chat": self._group, "text": next(self._texts)})
         call("do_not_contact", "do_not_contact", {"chat": STRANGER})
         self._guard.owner.unblock(STRANGER)
 
@@ -118,7 +137,7 @@ class Tour:
         def call(route, body=None, *, at="", **options):
             method, path = route.split()[:2]
             path = path.replace("X", at)
-            self._request("The owner's routes", route, self._console.api, method, path, json=body, **options)
+            return self._request("The owner's routes", route, self._console.api, method, path, json=body, **options)
 
         chat = {"chat": self._name}
         for name in _LISTS.split():
@@ -138,6 +157,11 @@ class Tour:
         call("POST /unblock", {"who": STRANGER})
         call("POST /tokens", {"name": (token := next(self._texts)), "chats": [self._name]})
         call("DELETE /tokens/X", at=token)
+        call("POST /groups/allow", {"chat": self._group})
+        call("POST /groups/deny", {"chat": self._group})
+        call(
+            "DELETE /webhooks/X", at=str(call("POST /webhooks", {"url": self._receiver, "token": "agent"}).json()["id"])
+        )
         call("POST /vocabulary/words", {"text": "Batel: bateu"})
         call("PUT /vocabulary/words", {"text": ""})
         call("POST /vocabulary/packs", {"name": "obras-br"})
@@ -152,8 +176,10 @@ class Tour:
             "a waiting message": f"/waiting/{self._preview()}",
             "the largest chat": f"/chats/{self._jid}",
             "its oldest page": f"/chats/{self._jid}?at={self._oldest}",
+            "a day in it": f"/chats/{self._jid}?day={datetime.now(UTC) - timedelta(500):%F}",
+            "the largest group": f"/chats/{corpus.chats_of(self._size)[1][0]}",
             "search, a common word": "/chats/search?q=que",
-            "search, a word found nowhere": "/chats/search?q=xilofonista",
+            "search, a word found nowhere": "/chats/search?q=xilofonista&by=words",
         }
         for name, path in paths.items():
             self._request("Console pages", name, self._browser, "GET", path)
@@ -167,6 +193,10 @@ class Tour:
         environment = os.environ | self._console.environment
         for words in ("--help", "--version", "status", "connect", "sends", "vocabulary", "token list"):
             run(words)
+        for words in ("approve", "groups", "imports", "webhook list"):
+            run(words)
+        run("groups allow", self._group, "--yes")
+        run("groups deny", self._group, "--yes")
         run("hide", self._name)
         run("unhide", self._name)
         run("block", STRANGER)
@@ -175,7 +205,7 @@ class Tour:
         run("token revoke", token, "--yes")
         run("vocabulary add", "Batel")
         run("vocabulary remove", "Batel")
-        run("approve", self._preview(), "--yes")
+        run("approve --yes", self._preview())
         run("export", self._smallest, "--output", "-")
 
     def _preview(self):

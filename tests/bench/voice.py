@@ -1,8 +1,9 @@
-"""The speech engine against faster-whisper: word errors and time, on the same cores, with models loaded.
+"""The speech engine against its rivals: word errors and time, on the same cores, with models loaded.
 
 BENCH_VOICE        sets from voice_sets.py, or folders with a manifest.tsv, split by commas (default: every set)
-BENCH_VOICE_WHO    any of default, whisper, fast, backlog, accurate (default: all)
-BENCH_VOICE_MODEL  the Whisper model of every contender but the default (default: small)
+BENCH_VOICE_WHO    any of default, whisper, fast, backlog, accurate (default: all); and with torch, transformers and
+                   librosa installed, float and int8
+BENCH_VOICE_MODEL  the Whisper model of the contenders that use one (default: small)
 
 Recado detects each note's language, with Portuguese as the usual one, and takes a note at a time, as its worker does.
 """
@@ -10,11 +11,12 @@ Recado detects each note's language, with Portuguese as the usual one, and takes
 import os
 import statistics
 import time
+from importlib.util import find_spec
 
 from recado_core.config.settings import Settings
 from recado_speech import hardware, open_engine
 from recado_speech.whisper.models import find_model
-from tests.bench.voice_rivals import FOR_ACCURACY, FOR_SPEED, FasterWhisper
+from tests.bench.voice_rivals import FOR_ACCURACY, FOR_SPEED, FasterWhisper, TransformersParakeet
 from tests.bench.voice_scores import error_rate, name_counts, names_in
 from tests.bench.voice_sets import SETS, load_set
 
@@ -45,6 +47,9 @@ def main():
         "backlog": (f"faster-whisper {model}, for speed, a note on each core", lambda: rival(FOR_SPEED, True)),
         "accurate": (f"faster-whisper {model}, for accuracy, a note on each core", lambda: rival(FOR_ACCURACY, True)),
     }
+    if find_spec("transformers"):
+        contenders["float"] = "Parakeet under Transformers", lambda: TransformersParakeet(cores, False)
+        contenders["int8"] = "Parakeet under Transformers, in int8", lambda: TransformersParakeet(cores, True)
 
     def rival(flags, notes_at_once):
         return FasterWhisper(find_model(model), flags, cores, notes_at_once)

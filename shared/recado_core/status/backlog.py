@@ -1,5 +1,7 @@
 """How long the background work that is left will take, by how fast it has been going on this machine."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 
 from recado_core.config.settings import Settings
@@ -29,18 +31,27 @@ def measure_rates(connection: Connection) -> None:
     connection.execute(_MEASURE, [is_owner_job_running(connection)])
 
 
-def time_left(connection: Connection, settings: Settings) -> str:
-    """Return a sentence on how long the backlog will take, or an empty string if there is none."""
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int  # seconds of audio, files or messages
+    seconds_left: float
+
+
+def load_backlogs(connection: Connection, settings: Settings) -> dict[str, Backlog]:
+    """Count what is left of each kind of work that is turned on."""
+    rows = connection.execute(
+        """SELECT name, backlog.waiting, per_second FROM backlog LEFT JOIN backlog_rate USING (name)
+           WHERE name <> 'messages' OR %s""",
+        [settings.search_model != "off"],
+    )
+    return {row.name: Backlog(row.waiting, row.waiting / (row.per_second or _FIRST_GUESSES[row.name])) for row in rows}
+
+
+def time_left(backlogs: Iterable[Backlog]) -> str:
+    """Return a sentence on how long these will take side by side, or an empty string if they are done."""
     from babel.dates import format_timedelta  # few commands need it
 
-    rows = connection.execute(
-        "SELECT name, backlog.waiting, per_second FROM backlog LEFT JOIN backlog_rate USING (name)"
-    )
-    seconds = max(
-        row.waiting / (row.per_second or _FIRST_GUESSES[row.name])
-        for row in rows
-        if row.name != "messages" or settings.search_model != "off"
-    )
+    seconds = max(backlog.seconds_left for backlog in backlogs)
     if not seconds:
         return ""
     duration = format_timedelta(timedelta(seconds=max(seconds, 60)), "minute", 1.5, locale=current_locale())

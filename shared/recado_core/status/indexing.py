@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from recado_core.config.settings import Settings
 from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
-from recado_core.status.backlog import time_left
+from recado_core.status.backlog import Backlog, load_backlogs, time_left
 from recado_core.text.formatting import format_number
 
-# The view `unembedded_message` would visit each message's row, and there may be a million.
-_WAITING = """
-    SELECT (SELECT count(*) FROM embedding_queue) + (SELECT count(*) FROM message WHERE id > queued_up_to) AS waiting,
-        (SELECT coalesce(sum(message_count), 0) FROM chat) AS messages,
+_EMBEDDING = """
+    SELECT (SELECT coalesce(sum(message_count), 0) FROM chat) AS messages,
         EXISTS (SELECT FROM pending_job WHERE kind = 'embed' AND attempts > 1) AS is_failing
-    FROM embedding_state
 """
 
 
@@ -26,27 +23,28 @@ class IndexingStatus:
 def indexing_status(connection: Connection, settings: Settings) -> IndexingStatus:
     """Report on the whole archive, for its owner: the files that are still to be read, then the embeddings."""
     files: int = scalar(connection, "SELECT waiting FROM media_backlog")  # first, since reading one queues its message
-    embeddings = _embedding_status(connection, settings)
+    backlogs = load_backlogs(connection, settings)
+    embeddings = _embedding_status(connection, backlogs.get("messages"))
     if not (files or embeddings.waiting):
         return embeddings
     sentences = (
         _("Files still to be fetched or read: {count}.").format(count=format_number(files)) if files else "",
         embeddings.sentence if embeddings.waiting else "",
-        time_left(connection, settings),
+        time_left(backlogs.values()),
     )
     return IndexingStatus(files + embeddings.waiting, " ".join(filter(None, sentences)))
 
 
-def _embedding_status(connection: Connection, settings: Settings) -> IndexingStatus:
-    if settings.search_model == "off":
+def _embedding_status(connection: Connection, backlog: Backlog | None) -> IndexingStatus:
+    if backlog is None:
         return IndexingStatus(0, _("Search by meaning goes by words alone, since RECADO_SEARCH_MODEL is off."))
-    (row,) = connection.execute(_WAITING)
-    if not row.waiting:
+    if not backlog.waiting:
         return IndexingStatus(0, _("Every message is indexed."))
-    percent = max(100 * (row.messages - row.waiting) // max(row.messages, 1), 0)
+    (row,) = connection.execute(_EMBEDDING)
+    percent = max(100 * (row.messages - backlog.waiting) // max(row.messages, 1), 0)
     sentence = _("Indexing for search by meaning, newest first: {percent}% done, {count} to go.").format(
-        percent=percent, count=format_number(row.waiting)
+        percent=percent, count=format_number(backlog.waiting)
     )
     if row.is_failing:
         sentence += " " + _("It is held up, and will be tried again. The worker's log says why.")
-    return IndexingStatus(row.waiting, sentence)
+    return IndexingStatus(backlog.waiting, sentence)
