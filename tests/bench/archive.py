@@ -1,4 +1,4 @@
-"""Backup, restore, import, export and forgetting on a large archive, each through its command."""
+"""Backup, restore, import and its undoing, export and forgetting on a large archive, each through its command."""
 
 import os
 import tempfile
@@ -73,7 +73,9 @@ def main():
 
         export, backup = archive_services.write("chat.txt", "".join(lines)), Path(folder, "backup")
         timed(f"import of {len(texts):,} lines", "import", export, "--chat", NUMBER)
-        timed("the same again", "import", export, "--chat", NUMBER)
+        timed("undoing it", "imports", "undo", "1", "--yes")
+        archive_services.run("import", export, "--chat", NUMBER)
+        timed("importing what is already there", "import", export, "--chat", NUMBER)
         db.admin.execute(_MULTIPLY, [round(MESSAGES / len(texts)) - 1])
         db.admin.execute("ANALYZE")
         timed(f"backup of {db.value('SELECT count(*) FROM message'):,} messages", "backup", backup)

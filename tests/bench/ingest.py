@@ -6,11 +6,13 @@ covers protobuf conversion, Redis and Postgres. SQLite is handed ready rows, and
 
 import itertools
 import os
+import random
 import signal
 import sqlite3
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from recado_core.events import Message
 from recado_gateway.spool.lanes import open_spool
 from tests.bench import corpus
 from tests.fake_whatsapp import HistorySync
+from tests.support.embeddings import real_encoder
 from tests.support.stack import running_stack
 
 MESSAGES = int(os.environ.get("BENCH_MESSAGES", 200_000))
@@ -44,9 +47,11 @@ def main():
     messages = [event for event in corpus.events(MESSAGES) if isinstance(event, Message)]
     row_by_row = sqlite_rate(messages[:ROW_BY_ROW_MESSAGES], batch=1)
     batched = sqlite_rate(messages, batch=2000)
-    with running_stack(transcription="off") as stack, stack.agent() as agent:
-        idle = [live_delay(stack, agent, pause=0.2) for _ in range(40)]
-        rate, busy, memory = history_rate(stack, agent, messages)
+    with running_stack(transcription="off") as stack:
+        with stack.agent() as agent:
+            idle = [live_delay(stack, agent, pause=0.2) for _ in range(40)]
+            rate, busy, memory = history_rate(stack, agent, messages)
+        during_indexing = times_during_indexing(stack)
 
     print(f"History, {len(messages):,} messages; messages a second")
     for name, other in (("Recado", rate), ("SQLite, a commit each", row_by_row), ("SQLite, batched", batched)):
@@ -55,6 +60,9 @@ def main():
     print("From WhatsApp's socket to an MCP read; median and worst, ms")
     for name, delays in (("idle", idle), ("during the sync", busy)):
         print(f"  {name:24}{statistics.median(delays):6.0f}{max(delays):6.0f}   of {len(delays)}")
+    print("While that history is indexed by meaning and its files are asked for; median and p95, ms")
+    for name, times in during_indexing.items():
+        print(f"  {name:24}{statistics.median(times):6.0f}{statistics.quantiles(times, n=20)[-1]:6.0f}")
 
 
 def sqlite_rate(messages, batch):
@@ -103,6 +111,26 @@ def history_rate(stack, agent, messages):
     last_words = next(message.text for message in reversed(messages) if message.kind == "text")
     assert last_words[:40] in agent.call("search_messages", query=" ".join(last_words.split()[:8]))
     return len(messages) / seconds, delays, memory
+
+
+def times_during_indexing(stack):
+    real_encoder()  # downloads the model, which a stack on the loopback WhatsApp cannot
+    stack.stop()
+    del stack.environment["RECADO_SEARCH_MODEL"]
+    stack.start()
+    stack.wait_for_state("connected")
+    with connect(stack.database_url()) as database:
+        stack.wait_for(lambda: scalar(database, "SELECT EXISTS (SELECT FROM embedding)"), "indexing to begin")
+    times, rng = defaultdict(list), random.Random(1)
+    with stack.agent() as agent:
+        for _ in range(60):
+            times["a live message"].append(live_delay(stack, agent, pause=0.2))
+            for tool, argument, count in (("search_messages", "query", 1), ("search_by_meaning", "question", 5)):
+                words, began = " ".join(rng.sample(corpus.vocabulary()[0][:5000], count)), time.perf_counter()
+                agent.call(tool, **{argument: words})
+                times[tool].append((time.perf_counter() - began) * 1000)
+    assert stack.status()["indexing_waiting"], "indexing ended too soon: raise BENCH_MESSAGES"
+    return times
 
 
 def blob_of(messages):

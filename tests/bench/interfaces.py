@@ -102,6 +102,11 @@ class Tour:
                INSERT INTO file (sha256, size, outcome, text) SELECT sha256, 1, 'transcript', 'bom dia' FROM heard""",
             [self._voice_note],
         )
+        db.admin.execute(  # or its export would wait for a worker to fetch them
+            """UPDATE attachment SET state = 'expired', given_up_at = now() FROM message JOIN chat ON chat.id = chat_id
+               WHERE message.id = message_id AND jid = %s""",
+            [self._smallest],
+        )
         self._place = db.value("SELECT max(id) FROM message WHERE kind = 'location'")
         db.admin.execute(
             """UPDATE message SET detail = '{"latitude": "-25.4", "longitude": "-49.2"}' WHERE id = %s""", [self._place]
@@ -159,9 +164,8 @@ class Tour:
         call("DELETE /tokens/X", at=token)
         call("POST /groups/allow", {"chat": self._group})
         call("POST /groups/deny", {"chat": self._group})
-        call(
-            "DELETE /webhooks/X", at=str(call("POST /webhooks", {"url": self._receiver, "token": "agent"}).json()["id"])
-        )
+        webhook = call("POST /webhooks", {"url": self._receiver, "token": "agent"}).json()
+        call("DELETE /webhooks/X", at=str(webhook["id"]))
         call("POST /vocabulary/words", {"text": "Batel: bateu"})
         call("PUT /vocabulary/words", {"text": ""})
         call("POST /vocabulary/packs", {"name": "obras-br"})

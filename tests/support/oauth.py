@@ -39,7 +39,11 @@ class Hosted:
 
     def authorize(self, client_id, **changes):
         params = {"client_id": client_id, "redirect_uri": CALLBACK, "response_type": "code", "state": "s 1"}
-        params |= {"code_challenge": CHALLENGE, "scope": "anything", "resource": f"{self.mcp_service.url}/mcp"}
+        params |= {
+            "code_challenge": CHALLENGE,
+            "scope": "anything",
+            "resource": str(self.browser.base_url.join("/mcp")),
+        }
         return self.browser.get("/authorize", params=params | changes)
 
     def consent_form(self, code):
@@ -64,7 +68,7 @@ class Hosted:
         return client_id, self.exchange(client_id, self.approved_code(client_id, **choices)).json()
 
     def status_with(self, access_token):
-        return self.mcp_service.post("list_chats", token=access_token).status_code
+        return self.browser.get("/api/list_chats", headers={"Authorization": f"Bearer {access_token}"}).status_code
 
 
 @contextmanager

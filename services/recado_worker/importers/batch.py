@@ -10,6 +10,7 @@ from recado_core.archive import files, import_log
 from recado_core.events import MediaType
 from recado_core.i18n import _
 from recado_core.jobs.queue import Priority
+from recado_core.text.formatting import format_number
 from recado_worker.importers.bundle import Bundle
 from recado_worker.runtime.job import Job
 
@@ -96,4 +97,6 @@ class ImportContext:
             "unreadable": _("Rows that could not be read: {count}."),
         }
         counts = self.counts + Counter(known=self.counts["read"] - self.counts["added"])
-        return [text.format(count=counts[name]) for name, text in counted.items() if counts[name]] + self.notes
+        return [
+            text.format(count=format_number(counts[name])) for name, text in counted.items() if counts[name]
+        ] + self.notes

@@ -12,6 +12,7 @@ from recado_core.config.stored_preferences import load_preferences
 from recado_core.db.connection import Connection, scalar
 from recado_core.i18n import _
 from recado_core.storage.paths import file_path
+from recado_core.text.formatting import format_number
 from recado_worker.runtime.job import Job
 
 _BATCH = 300
@@ -65,7 +66,8 @@ def undo_import(job: Job) -> dict[str, Any]:
     with job.writing():
         connection.execute("DELETE FROM import_run WHERE id = %(import)s", run)
         _remove_empty_chats(connection, run)
-    sentences = [_("The import was undone. Messages removed: {messages}. Files removed: {files}.").format(**counts)]
+    numbers = {name: format_number(count) for name, count in counts.items()}
+    sentences = [_("The import was undone. Messages removed: {messages}. Files removed: {files}.").format(**numbers)]
     if counts["messages"] < total:
         sentences.append(_("Any messages that WhatsApp itself has delivered since were kept."))
     return JobReport(sentences=sentences, counts=counts).model_dump()

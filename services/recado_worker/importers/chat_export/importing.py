@@ -80,7 +80,9 @@ def import_chat(
     chat = connection.execute(f"SELECT {CHAT_COLUMNS} FROM chat WHERE jid = %s", [jid]).fetchone()
     sentences = [
         _("Imported {added} new messages, of {read} in the file, into {chat}.").format(
-            added=context.counts["added"], read=total, chat=ChatRef.of(chat).title if chat else jid
+            added=format_number(context.counts["added"]),
+            read=format_number(total),
+            chat=ChatRef.of(chat).title if chat else jid,
         )
     ]
     if total:

@@ -13,6 +13,7 @@ from recado_core.i18n import _
 from recado_core.identifiers import lid_jid, parse_phone, phone_jid
 from recado_core.jobs.kinds import Priority
 from recado_core.storage.foreign_sqlite import columns_of
+from recado_core.text.formatting import format_number
 from recado_core.vocabulary import stored as vocabulary
 from recado_worker.importers.batch import BATCH_FILES, BATCH_MESSAGES, ImportContext
 from recado_worker.importers.bundle import nfc
@@ -45,7 +46,8 @@ def import_bridge(context: ImportContext, databases: list[sqlite3.Connection], f
     for bridge, database in found:
         _import(context, bridge, database, databases, folder)
     sentence = _("Imported {added} new messages, of {read} that {bridge} held.")
-    headline = sentence.format(added=context.counts["added"], read=context.counts["read"], bridge=found[0][0].name)
+    counts = {name: format_number(context.counts[name]) for name in ("added", "read")}
+    headline = sentence.format(**counts, bridge=found[0][0].name)
     return JobReport(sentences=[headline, *context.sentences()], counts=context.counts)
 
 
