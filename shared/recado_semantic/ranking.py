@@ -5,6 +5,7 @@ neighbours on everything in `features`. Every figure comes from rows that the re
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -76,11 +77,13 @@ class Ranker:
 
     def score(self, connection: Connection, request: SearchRequest) -> ScoredCandidates:
         """Choose the candidates and work out their features."""
-        vectors = self._vectors(connection) if self.encoder else VectorCache()
         directory = _Directory.load(connection, request.selection)
         language = _LANGUAGES.get(request.locale[:2], "english")
         question = read_question(request.question, directory.names, language)
-        chats = ChatFeatures.of(question, directory.is_group, self._chat_similarity(question, directory))
+        with ThreadPoolExecutor(1) as thread:  # at a first search each takes seconds, and only one needs Postgres
+            chat_similarity = thread.submit(self._chat_similarity, question, directory)
+            vectors = self._vectors(connection) if self.encoder else VectorCache()
+        chats = ChatFeatures.of(question, directory.is_group, chat_similarity.result())
         named = np.flatnonzero((chats.named + chats.words > 0) & directory.is_selected)
         likely = named[np.argsort(-(chats.named_by.sum(axis=0) + chats.words)[named], kind="stable")][:_LIKELY_CHATS]
         hits = look_up_words(connection, question.words, request.selection, int(directory.sizes.sum()), likely.tolist())

@@ -103,8 +103,8 @@ class Tour:
             [self._voice_note],
         )
         db.admin.execute(  # or its export would wait for a worker to fetch them
-            """UPDATE attachment SET state = 'expired', given_up_at = now() FROM message JOIN chat ON chat.id = chat_id
-               WHERE message.id = message_id AND jid = %s""",
+            """UPDATE attachment SET state = 'expired', given_up_at = now() FROM message, chat
+               WHERE message.id = message_id AND chat.id IN (chat_id, sender_id) AND jid = %s""",
             [self._smallest],
         )
         self._place = db.value("SELECT max(id) FROM message WHERE kind = 'location'")

@@ -5,6 +5,7 @@ and BENCH_SIZE sets the larger size.
 """
 
 import asyncio
+import hashlib
 import os
 import random
 import re
@@ -39,6 +40,10 @@ SEARCHES, SLOW_SEARCHES, ROUNDS = 400, 60, 200
 
 def main():
     with datasets(SIZES) as archives:
+        for file in archives[0].sqlite.parent.rglob("*"):  # kept archives may have left the page cache
+            if file.is_file():
+                with file.open("rb") as content:
+                    hashlib.file_digest(content, "sha1")
         measure(archives)
 
 
