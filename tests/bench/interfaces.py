@@ -103,8 +103,12 @@ class Tour:
             [self._voice_note],
         )
         db.admin.execute(  # or its export would wait for a worker to fetch them
-            """UPDATE attachment SET state = 'expired', given_up_at = now() FROM message, chat
-               WHERE message.id = message_id AND chat.id IN (chat_id, sender_id) AND jid = %s""",
+            """WITH expired AS (
+                   UPDATE attachment SET state = 'expired', given_up_at = now() FROM message, chat
+                   WHERE message.id = message_id AND chat.id IN (chat_id, sender_id) AND jid = %s
+                   RETURNING message_id::text
+               )
+               DELETE FROM job WHERE kind = 'download' AND subject IN (TABLE expired)""",
             [self._smallest],
         )
         self._place = db.value("SELECT max(id) FROM message WHERE kind = 'location'")
