@@ -37,9 +37,9 @@ _FEW_CHATS = 10
 _MISSPELT_LENGTHS = range(4, 25)
 _MISSPELT_WORDS = 3
 # A running sum, which stops at the first few chats of a large archive.
-_IS_LARGE_ARCHIVE = f"""SELECT EXISTS (
+_HOLDS_MORE_THAN = """SELECT EXISTS (
     SELECT FROM (SELECT sum(message_count) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM chat) counted
-    WHERE so_far > {_SMALL_ARCHIVE}
+    WHERE so_far > %s
 )"""
 
 
@@ -103,7 +103,7 @@ def count_hits(
         count = _count(connection, query, selection, MOST_COUNTED + 1)
     if count.total <= MOST_COUNTED:
         return count
-    if scalar(connection, _IS_LARGE_ARCHIVE):
+    if scalar(connection, _HOLDS_MORE_THAN, [_SMALL_ARCHIVE]):
         return HitCount(MOST_COUNTED, is_exact=False)
     count = _count(connection, query, selection, _MOST_COUNTED_IN_SMALL + 1)
     return count if count.total <= _MOST_COUNTED_IN_SMALL else HitCount(_MOST_COUNTED_IN_SMALL, is_exact=False)
