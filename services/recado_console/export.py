@@ -154,6 +154,7 @@ def _as_json(
             "kind": line.kind,
             "text": line.text,
             "transcript": line.transcript,
+            "transcript_uncertain": line.transcript_uncertain,
             "file": _file_name(row),
             "file_name": line.file_name,
             "forwarded": line.forwarded,

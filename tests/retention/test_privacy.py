@@ -43,13 +43,14 @@ def her_file(archive_services, db):
 
 def test_an_export_holds_all_on_the_person_and_nothing_of_others(archive_services, db, her_file, tmp_path):
     db.admin.execute("UPDATE chat SET hidden = true WHERE jid = %s", [ANA])
+    db.admin.execute("UPDATE file SET is_uncertain = true")
     archive_services.run("export", "ana", "-o", tmp_path)
     (path,) = tmp_path.iterdir()
     assert path.stat().st_mode & 0o777 == 0o600
     with zipfile.ZipFile(path) as export:
         readable, text = export.read("messages.txt").decode(), export.read("data.json").decode()
         (voice,) = (it for it in json.loads(text)["messages"] if it["kind"] == "voice")
-        assert export.read(voice["file"]) == SOUND
+        assert export.read(voice["file"]) == SOUND and voice["transcript_uncertain"]
     for word in ("um", "dois", "três", "sete", "oito", "nove"):
         assert f"marcada {word}" in readable and f"marcada {word}" in text
     assert "marcada quatro" in text and "marcada seis" in text and "👍" in text and "DecodeError" in text

@@ -5,10 +5,12 @@ import pytest
 from recado_core.archive import files, retranscription
 from recado_core.db import schema
 from recado_core.db.connection import connect
+from recado_core.events import Quote
 from recado_core.render.lines import format_content, load_lines
 from recado_core.storage.paths import file_path
 from recado_worker.transcription import notes
 from tests.support.media import GARDEN, TRAIN, hosted, recording, samples_of, sha256, silence
+from tests.support.samples import message
 from tests.support.servers import PASSWORD
 
 
@@ -40,6 +42,11 @@ def test_gibberish_is_labelled_as_uncertain_and_clear_speech_is_not(db, wa, pipe
     lines = [line_of(db, pipeline, note) for note in (clear, backwards)]
     assert [line.transcript_uncertain for line in lines] == [False, True]
     assert ["uncertain transcript" in format_content(line) for line in lines] == [False, True]
+
+    db.store(*(message(note.chat, "como?", quote=Quote(id=note.id, sender=note.sender)) for note in (clear, backwards)))
+    replies = load_lines(db.admin, [row.id for row in db.rows("SELECT id FROM message WHERE text = 'como?'")])
+    assert [reply.quote.text for reply in replies] == [line.transcript for line in lines]
+    assert ["uncertain transcript" in format_content(reply) for reply in replies] == [False, True]
 
 
 def test_an_old_transcript_is_replaced_after_live_notes_and_is_not_news(db, wa, pipeline, outdated):

@@ -109,6 +109,11 @@ def kind_label(kind: str) -> str:
     return _(_KINDS[kind]) if kind in _KINDS else ""
 
 
+def quoted_label(kind: str, is_uncertain: bool) -> str:
+    """Return the short label of a message that a reply quotes."""
+    return f"{kind_label(kind)} · {_(_MEDIA_STATUSES['uncertain_transcript'])}" if is_uncertain else kind_label(kind)
+
+
 def label_of(
     kind: str, detail: Detail | None, file_name: str | None, seconds: int | None, media_status: str | None
 ) -> str:

@@ -14,7 +14,7 @@ from recado_core.i18n import _
 from recado_core.identifiers import user_of
 from recado_core.people.names import CHAT_COLUMNS, ChatRef, ChatRow, someone
 from recado_core.render.fields import CallDetails, FileDetails, Location, Mention, call_in, file_of, location_in
-from recado_core.render.labels import AWAITED, SPEECH, event_label, kind_label, label_of
+from recado_core.render.labels import AWAITED, SPEECH, event_label, kind_label, label_of, quoted_label
 from recado_core.render.polls import Poll, format_tally, tally
 from recado_core.search.passages import Passage
 from recado_core.text.escaping import clipped, escape_quoted, escape_text, plain_name
@@ -227,7 +227,7 @@ def _line_of(row: Any, poll: Any, chat_refs: Mapping[int, ChatRef], owner: str, 
         names = {digits: name_of(id) for digits, id, is_hidden in row.mentions if is_hidden or id in chat_refs}
         text, quoted = (_MENTION.sub(lambda found: f"@{names.get(found[1], found[1])}", t) for t in (text, quoted))
     if row.is_reply:
-        label = _("deleted message") if row.quote_deleted else kind_label(row.quote_kind)
+        label = _("deleted message") if row.quote_deleted else quoted_label(row.quote_kind, row.quote_is_uncertain)
         quote = Quotation(row.quote_number, name_of(row.quote_sender_id, row.quote_from_me), label, quoted)
     if row.deleted:
         label = _("deleted message")

@@ -21,7 +21,7 @@ SELECT message.id, change, at, chat_id, sender_id, message.from_me, forwarded, m
     quote_id IS NOT NULL AS is_reply, original.id AS quote_number, original.kind AS quote_kind,
     original.deleted AS quote_deleted, original.from_me AS quote_from_me,
     CASE WHEN original.id IS NULL THEN quote_sender_id ELSE original.author END AS quote_sender_id,
-    quoted.words AS quote_text,
+    quoted.words AS quote_text, original.is_uncertain AS quote_is_uncertain,
     CASE WHEN strpos(message.text, '@') > 0 OR strpos(quoted.words, '@') > 0 THEN (
         SELECT json_agg(json_build_array(digits[1], person.id, person.hidden))
         FROM (SELECT DISTINCT regexp_matches(concat_ws(' ', message.text, quoted.words), '@(\d{6,20})', 'g') AS digits) found,
@@ -51,11 +51,13 @@ LEFT JOIN LATERAL (
 ) media ON true
 LEFT JOIN LATERAL (
     SELECT id, kind, from_me, sender_id AS author, deleted_at IS NOT NULL AS deleted,
-        CASE WHEN text <> '' THEN text ELSE (
-            SELECT CASE WHEN status = 'transcript' THEN text ELSE file_name END FROM public.media
-            WHERE message_id = quoted.id
-        ) END AS words
+        CASE WHEN text <> '' THEN text ELSE its_file.words END AS words, its_file.is_uncertain
     FROM message quoted
+    LEFT JOIN LATERAL (
+        SELECT CASE WHEN status = 'transcript' THEN text ELSE file_name END AS words,
+            status = 'transcript' AND is_uncertain AS is_uncertain
+        FROM public.media WHERE message_id = quoted.id AND quoted.text = '' OFFSET 0
+    ) its_file ON true
     WHERE (quoted.chat_id, quoted.wa_id) = (coalesce(message.quote_chat_id, message.chat_id), message.quote_id)
         AND message.quote_id IS NOT NULL AND message.quote_text IS NULL
         AND (message.quote_chat_id IS NULL OR may_quote(message.quote_chat_id))
